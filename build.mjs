@@ -1,2 +1,3 @@
 import { execSync } from "node:child_process";
+
 execSync("tsc", { stdio: "inherit" });
