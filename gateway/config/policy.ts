@@ -1,0 +1,94 @@
+import type { AuthSettings, Caller } from "../../policies/callers/caller.ts";
+import type { RulePath } from "../../policies/decision.ts";
+import type { Mode, ServerRules } from "../../policies/mode.ts";
+import type { Pins } from "../../policies/pins.ts";
+import type { RateLimits } from "../../policies/rate-limit/limits.ts";
+import type { Secret } from "../../policies/secret.ts";
+import type { Endpoint, UpstreamSettings } from "../../upstreams/endpoint.ts";
+
+export interface Place {
+  readonly file: string;
+  readonly line: number;
+  readonly column: number;
+}
+
+export interface ServerEntry extends ServerRules, UpstreamSettings {
+  readonly isolation: "caller" | "shared" | "session";
+  /** In lower case. */
+  readonly forwardHeaders: readonly string[];
+  /** Whether the endpoint holds a `${caller.*}` variable. */
+  readonly dependsOnCaller: boolean;
+  /** A digest of all that a running connection depends on. A reload keeps the server running while it stays equal. */
+  readonly fingerprint: string;
+  /** `unavailable` names the unset variable, and holds no path or secret, since clients see it. */
+  endpointFor(caller: Caller): Endpoint | { readonly unavailable: string };
+}
+
+export interface Limits {
+  readonly requestBytes: number;
+  readonly resultBytes: number;
+  readonly jsonDepth: number;
+  readonly sessionsPerCaller: number;
+  readonly processesPerServer: number;
+  readonly listWaitSeconds: number;
+}
+
+export interface RedisSettings {
+  readonly url?: Secret;
+  /** The seed nodes of a Redis Cluster, as `redis://` or `rediss://` URLs. */
+  readonly cluster?: readonly Secret[];
+  /** Passed to ioredis as they are, for Sentinel and TLS. A function, since they may hold passwords and keys. */
+  options(): Record<string, unknown>;
+  readonly keyPrefix: string;
+  readonly onFailure: "local" | "deny";
+}
+
+export interface PolicyTest {
+  readonly mode: string;
+  readonly caller?: string;
+  /** `SERVER/TOOL`. */
+  readonly call: string;
+  readonly arguments?: Record<string, unknown>;
+  readonly expect: "allow" | "deny";
+}
+
+/** Files, environment and flags, merged and checked, with defaults applied and paths absolute. */
+export interface Policy {
+  readonly server: {
+    readonly host: string;
+    readonly port: number;
+    /** With no slash at the end. */
+    readonly publicUrl?: string;
+    readonly allowedHosts: readonly string[];
+    readonly sse: boolean;
+    readonly watch: boolean;
+  };
+  /** Disabled servers too, in the order of the files. */
+  readonly servers: ReadonlyMap<string, ServerEntry>;
+  readonly modes: ReadonlyMap<string, Mode>;
+  /** With no `customModes` key at all, `modes` is empty and this mode, with the slug `*`, has every server. */
+  readonly implicitMode?: Mode;
+  /** Whether the one server came from the command line. */
+  readonly dropIn: boolean;
+  readonly defaultMode?: string;
+  readonly emptyAllowlist: "all" | "none";
+  readonly maxToolNameLength: number;
+  /** Undefined when there is no auth at all. `MODEGATE_AUTH_TOKEN` is among the tokens. */
+  readonly auth?: AuthSettings;
+  /** Each as a browser sends it in `Origin`. */
+  readonly corsOrigins: readonly string[];
+  readonly rateLimit: RateLimits | false;
+  readonly redis?: RedisSettings;
+  /** `MODEGATE_SECRET`. */
+  readonly secret?: Secret;
+  readonly audit: { readonly file?: string; readonly arguments: boolean };
+  readonly lock?: { readonly file: string; readonly pins: Pins };
+  readonly limits: Limits;
+  readonly tests: readonly PolicyTest[];
+  /** Every file that was read for this policy: includes, `${file:...}` and the lock file too. */
+  readonly files: readonly string[];
+  /** Each ready to print, as `file:line:column: message`. */
+  readonly warnings: readonly string[];
+  /** Where a rule was written, or failing that the nearest key above it. */
+  locate(rule: RulePath): Place | undefined;
+}

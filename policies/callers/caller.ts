@@ -1,0 +1,59 @@
+import type { Secret } from "../secret.ts";
+
+/** What was proved about a caller. It holds no secret, so it can be kept and put to a later policy. */
+export type Identity =
+  | { readonly kind: "anonymous" }
+  | { readonly kind: "token"; readonly name: string; readonly fingerprint: string }
+  | { readonly kind: "oidc"; readonly claims: Readonly<Record<string, unknown>> };
+
+export interface Caller {
+  /** Unique across kinds of caller: sessions, tickets, buckets and connections belong to it. */
+  readonly id: string;
+  /** For people: the audit line and `${caller.name}`. */
+  readonly name: string;
+  /** Slugs, or `*` for every mode. */
+  readonly modes: readonly string[];
+  readonly admin: boolean;
+  readonly vars: ReadonlyMap<string, Secret>;
+  readonly identity: Identity;
+}
+
+export interface TokenSettings {
+  readonly name: string;
+  /** The token's SHA-256 in lower-case hex, also where the policy names a variable that holds the token. */
+  readonly sha256: Secret;
+  readonly modes: readonly string[];
+  readonly admin: boolean;
+  readonly vars: ReadonlyMap<string, Secret>;
+}
+
+export interface OidcSettings {
+  readonly issuer: string;
+  readonly audience: readonly string[];
+  readonly scopes: readonly string[];
+  readonly jwksUri?: string;
+  readonly grants: readonly {
+    readonly claim: string;
+    readonly value: string | number | boolean;
+    readonly modes: readonly string[];
+    readonly admin: boolean;
+  }[];
+}
+
+export interface AuthSettings {
+  readonly tokens: readonly TokenSettings[];
+  readonly oidc?: OidcSettings;
+}
+
+export const anonymous: Caller = {
+  id: "anonymous",
+  name: "anonymous",
+  modes: ["*"],
+  admin: true,
+  vars: new Map(),
+  identity: { kind: "anonymous" },
+};
+
+export function hasMode(caller: Caller, slug: string): boolean {
+  return caller.modes.includes("*") || caller.modes.includes(slug);
+}

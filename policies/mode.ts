@@ -1,0 +1,40 @@
+export type Exposure = "tools" | "prompts" | "resources";
+
+/** A named view of the servers, with defaults applied. */
+export interface Mode {
+  readonly slug: string;
+  readonly name?: string;
+  /** False when the mode has `groups` without `mcp`. */
+  readonly usesMcp: boolean;
+  readonly allowedMcpServers?: readonly string[];
+  readonly allowedTools?: readonly string[];
+  readonly deniedTools: readonly string[];
+  readonly readOnly: boolean;
+  readonly expose: readonly Exposure[];
+  /** Absolute directories. An empty list is a mode that has roots and allows no path. */
+  readonly roots?: readonly string[];
+  /** Left out, it depends on whether the gateway is public. */
+  readonly clientRoots?: "narrow" | "ignore";
+  readonly maxTools: number;
+  readonly toolSearch: boolean | "auto";
+}
+
+/** The part of a server's entry that decisions depend on. */
+export interface ServerRules {
+  readonly name: string;
+  readonly kind: "command" | "url" | "zim";
+  readonly disabled: boolean;
+  readonly disabledTools: readonly string[];
+  /** Gemini CLI's allowlist of one server's tools. */
+  readonly includeTools?: readonly string[];
+  readonly prefix: string;
+  readonly enforceRoots?: boolean;
+  readonly forwardRoots?: boolean;
+  readonly pathArguments?: Readonly<Record<string, readonly string[]>>;
+}
+
+/** A tool as its server lists it. */
+export interface ToolDefinition {
+  readonly name: string;
+  readonly [field: string]: unknown;
+}

@@ -1,0 +1,20 @@
+export interface Rate {
+  readonly requestsPerSecond: number;
+  readonly burstSize: number;
+}
+
+export interface OperationLimit {
+  /** `SERVER/TOOL`, where `*` matches any run of characters. */
+  readonly pattern: string;
+  /** A further bucket for each caller. */
+  readonly rate?: Rate;
+  readonly cost?: number;
+  /** The argument whose items are each charged the cost. */
+  readonly perItem?: string;
+}
+
+export interface RateLimits extends Rate {
+  readonly global?: Rate;
+  /** In the policy's order, since the last cost wins. */
+  readonly perOperation: readonly OperationLimit[];
+}
