@@ -1,0 +1,36 @@
+/**
+ * Model-labelled queries, each with the one tool that it wants, written without a look at the tools' descriptions.
+ * They measure the ranking, so never reword one to make it pass.
+ */
+export const queries = [
+  ["show me what is in README.md, just the text", "files__read_text_file"],
+  ["open this photo so that I can look at the image", "files__read_media_file"],
+  ["load several files in one go", "files__read_multiple_files"],
+  ["save these notes to a new file", "files__write_file"],
+  ["change one line in my config file", "files__edit_file"],
+  ["make a new folder", "files__create_directory"],
+  ["what files are in this folder?", "files__list_directory"],
+  ["which files here take up the most space, sorted by size", "files__list_directory_with_sizes"],
+  ["give me the whole project structure, recursively", "files__directory_tree"],
+  ["rename report.txt to final.txt", "files__move_file"],
+  ["find all the files that end in .ts", "files__search_files"],
+  ["when was this file last modified and what are its permissions", "files__get_file_info"],
+  ["which folders am I allowed to access", "files__list_allowed_directories"],
+  ["remember a new person called Ada", "memory__create_entities"],
+  ["link two entities: Ada works at Acme", "memory__create_relations"],
+  ["note another fact about an existing entity", "memory__add_observations"],
+  ["remove a person from the knowledge graph", "memory__delete_entities"],
+  ["forget one observation that is no longer true", "memory__delete_observations"],
+  ["remove the relationship between two people", "memory__delete_relations"],
+  ["dump everything stored in memory", "memory__read_graph"],
+  ["look up anything I have remembered about coffee", "memory__search_nodes"],
+  ["fetch specific entities by their names", "memory__open_nodes"],
+  ["repeat my message back to me", "everything__echo"],
+  ["add 17 and 25 together", "everything__get-sum"],
+  ["print the environment variables", "everything__get-env"],
+  ["give me a small test picture", "everything__get-tiny-image"],
+  ["compress a file", "everything__gzip-file-as-resource"],
+  ["start a slow job that reports progress", "everything__trigger-long-running-operation"],
+  ["turn the fake log messages on or off", "everything__toggle-simulated-logging"],
+  ["what is the weather in Chicago", "everything__get-structured-content"],
+];
