@@ -1,0 +1,12 @@
+import type { Caller } from "./caller.ts";
+
+export interface AuthFailure {
+  /** `unavailable` says nothing about the token: the issuer's keys could not be had. */
+  readonly failure: "missing" | "invalid" | "insufficient_scope" | "unavailable";
+  /** For the audit line. It holds no part of what was presented. */
+  readonly reason: string;
+}
+
+export type Authentication = Caller | AuthFailure;
+
+export const invalid = (reason: string): AuthFailure => ({ failure: "invalid", reason });

@@ -1,0 +1,40 @@
+import { hash, timingSafeEqual } from "node:crypto";
+import type { Caller, TokenSettings } from "./caller.ts";
+
+/** A digest's first digits pick the few candidates, so that the time taken does not grow with the number of tokens. */
+const selector = (digest: string) => digest.slice(0, 4);
+
+/** The callers of the policy's static tokens. */
+export class TokenCallers {
+  readonly #bySelector = new Map<string, { digest: Buffer; caller: Caller }[]>();
+  readonly #byFingerprint = new Map<string, Caller>();
+  readonly #byName = new Map<string, Caller>();
+
+  constructor(tokens: readonly TokenSettings[]) {
+    for (const { name, sha256, modes, admin, vars } of tokens) {
+      const digest = sha256.reveal();
+      // Identities are stored, so they get a digest of their own and not the one in the policy.
+      const fingerprint = hash("sha256", `fingerprint:${digest}:${name}`, "base64url");
+      const identity = { kind: "token", name, fingerprint } as const;
+      const caller = { id: `token:${name}`, name, modes, admin, vars, identity };
+      const others = this.#bySelector.get(selector(digest)) ?? [];
+      this.#bySelector.set(selector(digest), [...others, { digest: Buffer.from(digest), caller }]);
+      this.#byFingerprint.set(fingerprint, caller);
+      this.#byName.set(name, caller);
+    }
+  }
+
+  /** `digest` is the SHA-256 of the presented token, in hex. */
+  find(digest: string): Caller | undefined {
+    const candidates = this.#bySelector.get(selector(digest));
+    return candidates?.find((candidate) => timingSafeEqual(candidate.digest, Buffer.from(digest)))?.caller;
+  }
+
+  recall(fingerprint: string): Caller | undefined {
+    return this.#byFingerprint.get(fingerprint);
+  }
+
+  named(name: string): Caller | undefined {
+    return this.#byName.get(name);
+  }
+}

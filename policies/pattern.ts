@@ -1,0 +1,27 @@
+/** `*` matches any run of characters, and all else matches itself. */
+export function matchesPattern(pattern: string, text: string): boolean {
+  if (!pattern.includes("*")) return pattern === text;
+  const [head = "", ...pieces] = pattern.split("*");
+  const tail = pieces.pop() ?? "";
+  if (!text.startsWith(head) || !text.endsWith(tail)) return false;
+
+  // The earliest place for a piece leaves the most room for the rest, so there is never a need to go back.
+  let matched = head.length;
+  for (const piece of pieces) {
+    const start = text.indexOf(piece, matched);
+    if (start < 0) return false;
+    matched = start + piece.length;
+  }
+  return matched <= text.length - tail.length;
+}
+
+/** Whether a `SERVER/TOOL` pattern covers a tool. */
+export function matchesTool(pattern: string, server: string, tool: string): boolean {
+  if (!server.includes("/") || !pattern.includes("/")) return matchesPattern(pattern, `${server}/${tool}`);
+
+  // `acme/*` is about the server `acme`, not `acme/billing`: a slash of the pattern must fall where the name ends.
+  for (let slash = pattern.indexOf("/"); slash >= 0; slash = pattern.indexOf("/", slash + 1)) {
+    if (matchesPattern(pattern.slice(0, slash), server) && matchesPattern(pattern.slice(slash + 1), tool)) return true;
+  }
+  return false;
+}

@@ -1,0 +1,124 @@
+import { randomUUID } from "node:crypto";
+import { readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
+import { isJsonObject, sortedJson } from "./json.ts";
+import type { ToolDefinition } from "./mode.ts";
+
+const VERSION = 1;
+
+type ToolsByName = ReadonlyMap<string, ToolDefinition>;
+
+export interface PinChange {
+  readonly server: string;
+  readonly tool: string;
+  readonly change: "new" | "changed" | "removed";
+  /** For a changed tool, the fields that differ, such as `description`. */
+  readonly fields: readonly string[];
+}
+
+/** The tool definitions that the policy's owner has accepted. */
+export class Pins {
+  readonly #servers = new Map<string, ToolsByName>();
+  readonly #matches = new WeakMap<ToolDefinition, ToolDefinition>();
+
+  constructor(servers: Iterable<readonly [server: string, tools: readonly ToolDefinition[]]> = []) {
+    for (const [server, tools] of servers) {
+      // Of two tools with one name, the first is the one that gets listed.
+      this.#servers.set(server, new Map(tools.toReversed().map((tool) => [tool.name, tool])));
+    }
+  }
+
+  status(server: string, tool: ToolDefinition): "pinned" | "new" | "changed" {
+    const pinned = this.#servers.get(server)?.get(tool.name);
+    if (!pinned) return "new";
+    if (this.#matches.get(tool) === pinned) return "pinned";
+    if (sortedJson(tool) !== sortedJson(pinned)) return "changed";
+    this.#matches.set(tool, pinned);
+    return "pinned";
+  }
+
+  /** Today's definitions, for every server of the policy. One that could not be asked (`undefined`) keeps its pins. */
+  accept(offered: ReadonlyMap<string, readonly ToolDefinition[] | undefined>): { pins: Pins; changes: PinChange[] } {
+    const pins = new Pins([...offered].map(([server, tools]) => [server, tools ?? this.#toolsOf(server)]));
+    const changes = namesIn(this.#servers.keys(), offered.keys()).flatMap((server) =>
+      changesBetween(server, this.#servers.get(server) ?? new Map(), pins.#servers.get(server) ?? new Map()),
+    );
+    return { pins, changes };
+  }
+
+  /** The lock file's text. It holds whole definitions, so that a diff shows what a server now tells the model. */
+  format(): string {
+    const servers = [...this.#servers].map(([server, tools]) => [server, Object.fromEntries(tools)]);
+    const text = sortedJson({ lockVersion: VERSION, servers: Object.fromEntries(servers) }, 2);
+    // A model reads invisible characters, so whoever reviews the diff must see them too.
+    return `${text.replace(/(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{DI}]/gu, escapeCharacter)}\n`;
+  }
+
+  #toolsOf(server: string): ToolDefinition[] {
+    return [...(this.#servers.get(server)?.values() ?? [])];
+  }
+}
+
+/** A missing file pins nothing, so every tool is withheld until the first `modegate lock`. */
+export async function readPins(file: string): Promise<Pins> {
+  try {
+    return parsePins(JSON.parse(new TextDecoder().decode(await readFile(file))));
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT") return new Pins();
+    throw new Error(`The lock file ${file} cannot be used: ${message}`, { cause: error });
+  }
+}
+
+/** A reader sees the old file or the new one, never a part. A symlink stays a symlink. */
+export async function writePins(file: string, pins: Pins): Promise<void> {
+  const target = await realpath(file).catch(() => file);
+  const draft = `${target}.${randomUUID()}.tmp`;
+  try {
+    await writeFile(draft, pins.format(), { flag: "wx", flush: true });
+    await rename(draft, target);
+  } finally {
+    await rm(draft, { force: true });
+  }
+}
+
+function parsePins(lock: unknown): Pins {
+  const { lockVersion, servers } = isJsonObject(lock) ? lock : {};
+  if (typeof lockVersion === "number" && lockVersion > VERSION) {
+    throw new Error(`it has lockVersion ${lockVersion} and this Modegate reads ${VERSION}. Upgrade Modegate.`);
+  }
+  if (lockVersion !== VERSION)
+    throw new Error(`it has no "lockVersion": ${VERSION}, so modegate lock did not write it.`);
+  return new Pins(
+    entriesOf(servers, "servers").map(([server, tools]) => [
+      server,
+      entriesOf(tools, `servers.${server}`).map(([name, tool]) => {
+        if (isJsonObject(tool) && tool.name === name) return { ...tool, name };
+        throw new Error(`servers.${server}.${name} must be the definition of a tool with that name.`);
+      }),
+    ]),
+  );
+}
+
+function entriesOf(value: unknown, key: string): [string, unknown][] {
+  if (!isJsonObject(value)) throw new Error(`${key} must be an object.`);
+  return Object.entries(value);
+}
+
+function changesBetween(server: string, before: ToolsByName, after: ToolsByName): PinChange[] {
+  return namesIn(before.keys(), after.keys()).flatMap((tool): PinChange[] => {
+    const [old, now] = [before.get(tool), after.get(tool)];
+    if (!old || !now) return [{ server, tool, change: old ? "removed" : "new", fields: [] }];
+    const fields = namesIn(Object.keys(old), Object.keys(now)).filter(
+      (field) => sortedJson(old[field]) !== sortedJson(now[field]),
+    );
+    return fields.length > 0 ? [{ server, tool, change: "changed", fields }] : [];
+  });
+}
+
+function namesIn(first: Iterable<string>, second: Iterable<string>): string[] {
+  return [...new Set([...first, ...second])].sort();
+}
+
+function escapeCharacter(character: string): string {
+  return character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
