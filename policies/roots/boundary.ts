@@ -1,0 +1,66 @@
+import { basename, dirname, join, resolve } from "node:path";
+import { contains, type Place } from "./places.ts";
+import { holdsProtected, isProtected } from "./protected-files.ts";
+import { type Listings, realLocation, spelledAsOnDisk } from "./real-location.ts";
+import { Refused } from "./refusals.ts";
+
+export interface BoundarySettings {
+  readonly roots: readonly Place[];
+  readonly protectedFiles: readonly string[];
+  /** False for a remote server, whose disk is not ours to look at. */
+  readonly onDisk: boolean;
+  /** Whether a folder stands for all that is in it. */
+  readonly wholeTrees: boolean;
+}
+
+/** The roots as they stand for one request. Its methods throw `Refused`. */
+export class Boundary {
+  readonly #settings: BoundarySettings;
+  readonly #listings: Listings = new Map();
+
+  constructor(settings: BoundarySettings) {
+    this.#settings = settings;
+  }
+
+  /** Takes an absolute path without `..`, and gives the spelling of it that the server must receive. */
+  admit(given: string): string {
+    if (!this.#settings.onDisk) {
+      this.follow(given);
+      return given;
+    }
+    const path = orRefuse(() => spelledAsOnDisk(given, this.#listings));
+    const real = this.follow(path);
+    // Some servers trim what they are given.
+    if (path.trimEnd() !== path) this.follow(path.trimEnd());
+    if (real === path || this.#settings.roots.some((root) => root.real === real)) return path;
+
+    // A symlink outside may lead inside. A server that replaced or removed the link itself would act outside.
+    const entry = orRefuse(() => join(realLocation(dirname(path)), basename(path)));
+    return this.#isInside(entry) ? path : real;
+  }
+
+  /** Checks where an absolute path leads when the system opens it as it is, `..` and all. */
+  follow(path: string): string {
+    const { onDisk, protectedFiles, wholeTrees } = this.#settings;
+    const real = onDisk ? orRefuse(() => realLocation(path)) : resolve(path);
+    if (!this.#isInside(real)) throw new Refused("outside");
+    // A `url` server may well run on this host, so its text is compared with the files' names too.
+    if (onDisk ? orRefuse(() => isProtected(protectedFiles, real)) : protectedFiles.includes(real)) {
+      throw new Refused("protected");
+    }
+    if (wholeTrees && holdsProtected(protectedFiles, real)) throw new Refused("holds protected");
+    return real;
+  }
+
+  #isInside(real: string): boolean {
+    return this.#settings.roots.some((root) => contains(root.real, real));
+  }
+}
+
+function orRefuse<T>(look: () => T): T {
+  try {
+    return look();
+  } catch {
+    throw new Refused("unresolved");
+  }
+}

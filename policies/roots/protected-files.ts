@@ -1,0 +1,30 @@
+import { statSync } from "node:fs";
+import { dirname } from "node:path";
+import { contains, locate } from "./places.ts";
+
+/** A file that is yet to be created has no spelling on a disk that ignores case. */
+const caseless = (path: string) => path.toLowerCase();
+
+/** Whether a real location is one of the files, under any of its names. */
+export function isProtected(files: readonly string[], real: string): boolean {
+  const wanted = caseless(real);
+  if (files.some((file) => caseless(locate(file)?.real ?? file) === wanted)) return true;
+
+  const inode = files.length > 0 ? hardLinkedInode(real) : undefined;
+  return inode !== undefined && files.some((file) => hardLinkedInode(file) === inode);
+}
+
+/** Whether a real location holds one of the files, or any folder or symlink on the way to it. */
+export function holdsProtected(files: readonly string[], real: string): boolean {
+  return files.some((file) => {
+    for (let step = file; step !== dirname(step); step = dirname(step)) {
+      if (contains(caseless(real), caseless(locate(step)?.real ?? step))) return true;
+    }
+    return false;
+  });
+}
+
+function hardLinkedInode(path: string): string | undefined {
+  const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
+  return stats?.isFile() && stats.nlink > 1n ? `${stats.dev}:${stats.ino}` : undefined;
+}

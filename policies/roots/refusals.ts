@@ -1,0 +1,42 @@
+export const MAX_PATHS = 10_000;
+
+/**
+ * For each way to fail: the reason for the audit line, and what the client is told after "is outside the roots".
+ * A path that cannot be resolved reads like any other outside, so that a client learns nothing of what is there.
+ */
+export const REFUSALS = {
+  outside: ["a path is outside the roots", ""],
+  unresolved: ["a path cannot be resolved: a symlink loop, no permission, or a name with two spellings", ""],
+  "no roots": [
+    "there are no effective roots",
+    " There are none: give the mode `roots`, or have the client offer roots, within the mode's if it has any.",
+  ],
+  protected: ["a path is one of the gateway's own files", " The gateway's own files are outside every root."],
+  "holds protected": [
+    "a path is a folder that holds one of the gateway's own files",
+    " It holds one of the gateway's own files, which are outside every root. Name a file or a folder within it.",
+  ],
+  relative: [
+    "a path is relative, and the server has neither enforceRoots nor pathArguments",
+    " It is relative: give an absolute path. In the policy, `enforceRoots: true` on the server takes relative paths" +
+      " from the first root, and `pathArguments` says which arguments are paths at all.",
+  ],
+  malformed: [
+    "a path is malformed, or could be read in two ways",
+    " It is not a plain path on this host. Give an absolute path.",
+  ],
+  "not text": [
+    "a path is not a string",
+    " A path must be a string. If this argument is no path, set `pathArguments` on the server.",
+  ],
+  "too many": [`a call holds more than ${MAX_PATHS} paths`, ` One call may hold ${MAX_PATHS} paths at most.`],
+} as const;
+
+/** Thrown to end a check at its first bad path. It is no `Error`, since nobody needs its stack. */
+export class Refused {
+  readonly why: keyof typeof REFUSALS;
+
+  constructor(why: keyof typeof REFUSALS) {
+    this.why = why;
+  }
+}
