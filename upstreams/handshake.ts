@@ -1,0 +1,64 @@
+import { UpstreamFailure } from "./failure.ts";
+import { implementation } from "./identity.ts";
+import type { Link } from "./link.ts";
+import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, Meta, MODERN_VERSION } from "./protocol/eras.ts";
+import { isObject, type JsonObject } from "./protocol/json.ts";
+import { metaOf, type Reply } from "./protocol/messages.ts";
+
+/** What a server says of itself, in either era. */
+export interface Greeting {
+  readonly capabilities: JsonObject;
+  readonly info: JsonObject | undefined;
+  readonly instructions: string | undefined;
+}
+
+export interface Handshake {
+  readonly version: string;
+  readonly greeting: Greeting;
+}
+
+export async function discover(link: Link): Promise<Handshake> {
+  const result = accepted("server/discover", await link.request("server/discover", {}, { era: "modern" }));
+  if (!Array.isArray(result.supportedVersions) || !result.supportedVersions.includes(MODERN_VERSION)) {
+    throw new UpstreamFailure("refused", `does not speak MCP ${MODERN_VERSION}`);
+  }
+  return { version: MODERN_VERSION, greeting: greetingOf(result, metaOf(result)?.[Meta.serverInfo]) };
+}
+
+export async function initialize(link: Link, capabilities: JsonObject): Promise<Handshake> {
+  const params = { protocolVersion: LATEST_LEGACY_VERSION, capabilities, clientInfo: implementation };
+  const result = accepted("initialize", await link.request("initialize", params, { era: "legacy" }));
+  const version = LEGACY_VERSIONS.find((known) => known === result.protocolVersion);
+  if (!version)
+    throw new UpstreamFailure("refused", "chose an unknown protocol version", String(result.protocolVersion));
+  link.transport.setVersion?.(version);
+  return { version, greeting: greetingOf(result, result.serverInfo) };
+}
+
+/** Puts the link in the era of its handshake. */
+export async function conclude(link: Link, { version }: Handshake): Promise<void> {
+  link.era = version === MODERN_VERSION ? "modern" : "legacy";
+  if (link.era === "modern") return;
+  // The stream comes first, since servers ask for roots as soon as they are told that the handshake is over.
+  await link.transport.listen?.();
+  await link.transport.send({ method: "notifications/initialized" });
+}
+
+function accepted(method: string, { result, error }: Reply): JsonObject {
+  if (error) throw new UpstreamFailure("refused", `refused ${method} (error ${error.code})`, error.message);
+  return result;
+}
+
+function greetingOf({ capabilities, instructions }: JsonObject, info: unknown): Greeting {
+  return {
+    capabilities: isObject(capabilities) ? capabilities : {},
+    info: isObject(info) ? info : undefined,
+    instructions: typeof instructions === "string" && instructions !== "" ? instructions : undefined,
+  };
+}
+
+/** Whether the server declares a capability, or a flag within it. */
+export function offers({ capabilities }: Greeting, capability: string, flag?: string): boolean {
+  const declared = capabilities[capability];
+  return flag === undefined ? Boolean(declared) : isObject(declared) && declared[flag] === true;
+}

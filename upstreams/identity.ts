@@ -1,0 +1,6 @@
+import { createRequire } from "node:module";
+
+const { version } = createRequire(import.meta.url)("modegate/package.json") as { version: string };
+
+/** How the gateway names itself, to servers and to clients. */
+export const implementation = { name: "modegate", version };

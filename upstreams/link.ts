@@ -1,0 +1,246 @@
+import type { Logger } from "pino";
+import { UpstreamFailure } from "./failure.ts";
+import { implementation } from "./identity.ts";
+import { type Call, likelyCall, type Pending } from "./pending.ts";
+import { Cancellation } from "./protocol/cancellation.ts";
+import { type Era, Meta, MODERN_VERSION } from "./protocol/eras.ts";
+import type { JsonObject } from "./protocol/json.ts";
+import { idNearEnds } from "./protocol/lines.ts";
+import {
+  ErrorCode,
+  errorReply,
+  idKey,
+  isRequest,
+  isRequestId,
+  isResponse,
+  metaOf,
+  type Notification,
+  type Reply,
+  type Request,
+  type RequestId,
+  withoutMeta,
+} from "./protocol/messages.ts";
+import { readMessages } from "./read-messages.ts";
+import { LogBudget } from "./transports/log-budget.ts";
+import type { TransportFactory } from "./transports/open.ts";
+import type { Receiver, Transport } from "./transports/transport.ts";
+import { after } from "./waiting.ts";
+
+export interface LinkOwner {
+  readonly log: Logger;
+  /** What the gateway declares to the server. */
+  readonly capabilities: JsonObject;
+  maxBytes(): number;
+  /** A handshake is about to begin on this link. */
+  opening(link: Link): void;
+  notified(notification: Notification, call: Call | "several-sessions" | undefined): void;
+  asked(question: Notification, call: Call | undefined, withdrawn: Cancellation): Promise<Reply>;
+  /** The link takes no more requests, or with `usable` has a fault but may recover. */
+  troubled(link: Link, failure: UpstreamFailure, usable: boolean): void;
+}
+
+export interface RequestOptions {
+  readonly call?: Call;
+  readonly cancellation?: Cancellation;
+  readonly timeoutMs?: number;
+  /** Sets the era of one request, before the link's own is known. */
+  readonly era?: Era;
+  /** Marks a `subscriptions/listen`, which stays open. */
+  onAcknowledged?(params: Notification["params"]): void;
+}
+
+/** One live process or HTTP session: matches replies to requests, and the server's own messages to calls. */
+export class Link implements Receiver {
+  readonly transport: Transport;
+  readonly log: Logger;
+  era: Era = "legacy";
+  failure: UpstreamFailure | undefined;
+  readonly #pending = new Map<unknown, Pending>();
+  readonly #questions = new Map<string | number, Cancellation>();
+  readonly #noise = new LogBudget();
+  #lastId = 0;
+  #onIdle: (() => void) | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    open: TransportFactory,
+    private readonly owner: LinkOwner,
+  ) {
+    this.log = owner.log;
+    this.transport = open(this);
+  }
+
+  get isBusy(): boolean {
+    for (const { onAcknowledged } of this.#pending.values()) if (!onAcknowledged) return true;
+    return false;
+  }
+
+  /** Rejects with an UpstreamFailure if no reply comes. */
+  request(method: string, params: JsonObject, options: RequestOptions = {}): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      const { call, onAcknowledged, cancellation = call?.cancellation, era = this.era, timeoutMs } = options;
+      if (cancellation?.cancelled) throw new UpstreamFailure("cancelled", "was not called");
+      if (this.failure) throw new UpstreamFailure("unreachable", this.failure.message, this.failure.detail);
+      const id = ++this.#lastId;
+      const progressToken = metaOf(params)?.progressToken;
+      const timer = timeoutMs === undefined ? undefined : after(timeoutMs, () => this.#timeOut(id, timeoutMs));
+      const sentAt = Date.now();
+      this.#pending.set(id, { call, sentAt, progressToken, onAcknowledged, timer, openQuestions: 0, resolve, reject });
+      cancellation?.onCancel((reason) => this.#cancel(id, reason, new UpstreamFailure("cancelled", "was cancelled")));
+      void this.transport.send({ id, method, params: this.#stamp(params, id, era, call) }, call?.headers);
+    });
+  }
+
+  close(failure = new UpstreamFailure("broken", "was stopped")): Promise<void> {
+    this.failure ??= failure;
+    this.#closing ??= this.transport.close();
+    for (const id of this.#pending.keys()) this.failed(id as RequestId, failure);
+    for (const withdrawn of this.#questions.values()) withdrawn.cancel("The server has gone");
+    return this.#closing;
+  }
+
+  /** Closes once the requests in flight have their replies. */
+  retire(): void {
+    this.#onIdle = () => void this.close();
+    if (!this.isBusy) this.#onIdle();
+  }
+
+  maxBytes(): number {
+    return this.owner.maxBytes();
+  }
+
+  received(text: string, stream?: RequestId): void {
+    const messages = readMessages(text);
+    if (messages.length === 0) this.#skip(text, stream);
+    for (const message of messages) {
+      if (isResponse(message)) this.#settle(message.error && stream ? stream : message.id, message);
+      else if (isRequest(message)) void this.#answer(message, stream);
+      else this.#notified(message, stream);
+    }
+  }
+
+  failed(id: RequestId, failure: UpstreamFailure): void {
+    this.#take(id)?.reject(failure);
+  }
+
+  suspect(failure: UpstreamFailure): void {
+    if (!this.failure) this.owner.troubled(this, failure, failure.kind !== "session-lost");
+  }
+
+  closed(failure: UpstreamFailure): void {
+    if (this.failure) return;
+    void this.close(failure);
+    this.owner.troubled(this, failure, false);
+  }
+
+  #stamp(params: JsonObject, id: number, era: Era, call: Call | undefined): JsonObject {
+    const sent = metaOf(params);
+    const meta = sent?.progressToken === undefined ? sent : { ...sent, progressToken: id };
+    if (era === "legacy") return meta === sent ? params : { ...params, _meta: meta };
+    const _meta = {
+      ...meta,
+      [Meta.protocolVersion]: MODERN_VERSION,
+      [Meta.clientInfo]: implementation,
+      [Meta.clientCapabilities]: this.owner.capabilities,
+      [Meta.logLevel]: call?.logLevel,
+    };
+    return { ...params, _meta };
+  }
+
+  #take(id: unknown): Pending | undefined {
+    const pending = this.#pending.get(id);
+    if (!pending) return undefined;
+    this.#pending.delete(id);
+    clearTimeout(pending.timer);
+    pending.timer = undefined;
+    if (this.#onIdle && !this.isBusy) queueMicrotask(this.#onIdle);
+    return pending;
+  }
+
+  #settle(id: RequestId | null, reply: Reply): void {
+    const pending = this.#take(id);
+    if (!pending || id === null) return;
+    this.transport.answered?.(id);
+    pending.resolve(reply);
+  }
+
+  #skip(text: string, stream: RequestId | undefined): void {
+    if (text.trim() === "") return;
+    const start = text.slice(0, 200);
+    if (this.#noise.spend()) this.log.warn({ start }, "skipped output that is not a JSON-RPC message");
+    // A garbled reply would otherwise leave its call waiting until the timeout.
+    const isReply = /^\s*\{.*"(?:result|error)"\s*:/s.test(start) && !start.includes('"method"');
+    const id = isReply && text.includes('"jsonrpc"') ? (stream ?? idNearEnds(text)) : undefined;
+    if (id !== undefined) this.failed(id, new UpstreamFailure("broken", "sent a malformed reply", start));
+  }
+
+  #timeOut(id: number, timeoutMs: number): void {
+    // The time that a person takes to answer is not the server's. The answer restarts the timer.
+    if (this.#pending.get(id)?.openQuestions) return;
+    const message = `sent neither a result nor progress within its timeout (${timeoutMs / 1000} s)`;
+    this.#cancel(id, "Timed out", new UpstreamFailure("timeout", message));
+  }
+
+  #cancel(id: number, reason: string, failure: UpstreamFailure): void {
+    const pending = this.#take(id);
+    if (!pending) return;
+    pending.reject(failure);
+    const { transport } = this;
+    // In modern HTTP, closing the request's stream is the cancellation.
+    if (this.era === "legacy" || !transport.abandon) {
+      void transport.send({ method: "notifications/cancelled", params: { requestId: id, reason } });
+    }
+    transport.abandon?.(id);
+  }
+
+  #notified({ method, params = {} }: Notification, stream: RequestId | undefined): void {
+    if (method === "notifications/progress") {
+      const pending = this.#pending.get(params.progressToken);
+      pending?.timer?.refresh();
+      const progressToken = pending?.progressToken;
+      if (progressToken !== undefined) pending?.call?.notify({ method, params: { ...params, progressToken } });
+    } else if (method === "notifications/cancelled") {
+      const { requestId, reason } = params;
+      if (!isRequestId(requestId)) return;
+      if (this.era === "legacy") this.#questions.get(idKey(requestId))?.cancel(String(reason ?? "Withdrawn"));
+      else if (this.#pending.get(requestId)?.onAcknowledged) this.#settle(requestId, { result: {} });
+    } else if (method === "notifications/subscriptions/acknowledged") {
+      this.#pending.get(stream ?? metaOf(params)?.[Meta.subscriptionId])?.onAcknowledged?.(params);
+    } else {
+      const pending = this.#callOf(stream);
+      const call = pending === "several-sessions" ? pending : pending?.call;
+      this.owner.notified({ method, params: withoutMeta(params, [Meta.subscriptionId]) }, call);
+    }
+  }
+
+  #callOf(stream: RequestId | undefined): Pending | "several-sessions" | undefined {
+    return stream === undefined ? likelyCall(this.#pending.values()) : this.#pending.get(stream);
+  }
+
+  async #answer({ id, method, params }: Request, stream: RequestId | undefined): Promise<void> {
+    const withdrawn = new Cancellation();
+    this.#questions.set(idKey(id), withdrawn);
+    const reply = method === "ping" ? { result: {} } : await this.#ask({ method, params }, stream, withdrawn);
+    this.#questions.delete(idKey(id));
+    if (withdrawn.cancelled || this.failure) return;
+    void this.transport.send(reply.error ? { id, error: reply.error } : { id, result: reply.result });
+  }
+
+  async #ask(question: Notification, stream: RequestId | undefined, withdrawn: Cancellation): Promise<Reply> {
+    const pending = this.#callOf(stream);
+    if (pending === "several-sessions" && question.method !== "roots/list") {
+      const remedy = "Set isolation: session on this server.";
+      return errorReply(
+        ErrorCode.internalError,
+        `Calls of several sessions are in flight, so no one can be asked. ${remedy}`,
+      );
+    }
+    if (pending === undefined || pending === "several-sessions")
+      return this.owner.asked(question, undefined, withdrawn);
+    pending.openQuestions++;
+    const reply = await this.owner.asked(question, pending.call, withdrawn);
+    pending.openQuestions--;
+    pending.timer?.refresh();
+    return reply;
+  }
+}

@@ -1,0 +1,100 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { type Greeting, offers } from "./handshake.ts";
+import type { Link } from "./link.ts";
+import {
+  CAPABILITIES,
+  type Capability,
+  emptyList,
+  fetchList,
+  LIST_KINDS,
+  LISTS,
+  type List,
+  type Listing,
+  type ListKind,
+  listingOf,
+} from "./listing.ts";
+import { after } from "./waiting.ts";
+
+// A burst of change notifications costs one further fetch, not one each.
+const COALESCE_MS = 50;
+// How long lists that have arrived are held back for one that has not.
+const STRAGGLER_MS = 1000;
+const UNANNOUNCED_MAX_AGE_MS = 60_000;
+const INCOMPLETE_MAX_AGE_MS = 2000;
+
+/** Keeps one link's lists current. */
+export class ListKeeper {
+  /** The fetch under way, if any. */
+  pending: Promise<void> | undefined;
+  readonly #lists: Record<ListKind, List> = {
+    tools: emptyList,
+    prompts: emptyList,
+    resources: emptyList,
+    resourceTemplates: emptyList,
+  };
+  readonly #stale = new Set<Capability>();
+  #fetchedAt = 0;
+
+  constructor(
+    private readonly link: Link,
+    private readonly greeting: Greeting,
+    private readonly publish: (listing: Listing) => void,
+  ) {}
+
+  refresh(capabilities: readonly Capability[] = CAPABILITIES): Promise<void> {
+    for (const capability of capabilities) this.#stale.add(capability);
+    this.pending ??= this.#fetchStale();
+    return this.pending;
+  }
+
+  /** Fetches again what may have changed without a notification. */
+  revalidate(lastCallAt: number, asked: Capability | undefined): void {
+    if (this.pending) return;
+    const age = Date.now() - this.#fetchedAt;
+    const stale = LIST_KINDS.filter((kind) => {
+      const { capability } = LISTS[kind];
+      if (!this.#lists[kind].complete) return age > INCOMPLETE_MAX_AGE_MS;
+      if (!offers(this.greeting, capability) || offers(this.greeting, capability, "listChanged")) return false;
+      // Calls commonly add resources, where tools and prompts are mostly fixed.
+      const mayHaveGrown = asked === "resources" && capability === asked && lastCallAt >= this.#fetchedAt;
+      return mayHaveGrown || age > UNANNOUNCED_MAX_AGE_MS;
+    });
+    if (stale.length > 0) void this.refresh(stale.map((kind) => LISTS[kind].capability));
+  }
+
+  async #fetchStale(): Promise<void> {
+    do {
+      const kinds = LIST_KINDS.filter((kind) => {
+        const { capability } = LISTS[kind];
+        return this.#stale.has(capability) && offers(this.greeting, capability);
+      });
+      this.#stale.clear();
+      this.#fetchedAt = Date.now();
+      let straggling: NodeJS.Timeout | undefined;
+      await Promise.all(
+        kinds.map(async (kind) => {
+          await this.#fetch(kind);
+          clearTimeout(straggling);
+          straggling = after(STRAGGLER_MS, () => this.#publish());
+        }),
+      );
+      clearTimeout(straggling);
+      this.#publish();
+      if (this.#stale.size > 0) await delay(COALESCE_MS);
+    } while (this.#stale.size > 0 && !this.link.failure);
+    this.pending = undefined;
+  }
+
+  async #fetch(kind: ListKind): Promise<void> {
+    const fetched = await fetchList(this.link, kind);
+    const known = this.#lists[kind];
+    if (this.link.failure) return;
+    for (const problem of fetched.problems) if (!known.problems.includes(problem)) this.link.log.warn(problem);
+    const failedOutright = !fetched.complete && fetched.items.size === 0;
+    this.#lists[kind] = failedOutright ? { ...known, problems: fetched.problems, complete: false } : fetched;
+  }
+
+  #publish(): void {
+    if (!this.link.failure) this.publish(listingOf(this.greeting, this.#lists));
+  }
+}

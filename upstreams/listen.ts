@@ -1,0 +1,38 @@
+import type { Link } from "./link.ts";
+import type { Cancellation } from "./protocol/cancellation.ts";
+import { isObject, type JsonObject } from "./protocol/json.ts";
+import type { Reply } from "./protocol/messages.ts";
+import { after, backoffMs } from "./waiting.ts";
+
+/**
+ * Holds a `subscriptions/listen` open on a modern server until it is cancelled or the link ends.
+ * Resolves with the filter that the server agreed to, or with its refusal.
+ */
+export function listen(
+  link: Link,
+  notifications: JsonObject,
+  cancellation: Cancellation,
+  onGap?: () => void,
+): Promise<Reply> {
+  return new Promise((resolve, reject) => {
+    let wasAcknowledged = false;
+    let drops = 0;
+    const open = () => {
+      const began = Date.now();
+      const onAcknowledged = (params: JsonObject | undefined) => {
+        if (wasAcknowledged) onGap?.();
+        wasAcknowledged = true;
+        resolve({ result: isObject(params?.notifications) ? params.notifications : {} });
+      };
+      link
+        .request("subscriptions/listen", { notifications }, { cancellation, onAcknowledged })
+        .then(resolve, reject)
+        .then(() => {
+          if (!wasAcknowledged || cancellation.cancelled || link.failure) return;
+          drops = Date.now() - began > 10_000 ? 1 : drops + 1;
+          after(backoffMs(drops), open);
+        });
+    };
+    open();
+  });
+}

@@ -1,0 +1,113 @@
+import { createHash } from "node:crypto";
+import type { Greeting } from "./handshake.ts";
+import type { Link } from "./link.ts";
+import { headerParameters } from "./protocol/headers.ts";
+import { isObject, type JsonObject, stringifyJson } from "./protocol/json.ts";
+import { ErrorCode } from "./protocol/messages.ts";
+
+/** Each list's method, the field that identifies an item, and the capability that it belongs to. */
+export const LISTS = {
+  tools: { method: "tools/list", key: "name", capability: "tools" },
+  prompts: { method: "prompts/list", key: "name", capability: "prompts" },
+  resources: { method: "resources/list", key: "uri", capability: "resources" },
+  resourceTemplates: { method: "resources/templates/list", key: "uriTemplate", capability: "resources" },
+} as const;
+
+export type ListKind = keyof typeof LISTS;
+export type Capability = (typeof LISTS)[ListKind]["capability"];
+export const LIST_KINDS = Object.keys(LISTS) as ListKind[];
+export const CAPABILITIES: readonly Capability[] = ["tools", "prompts", "resources"];
+
+export interface List {
+  /** By name, URI or template, in the server's order. */
+  readonly items: ReadonlyMap<string, JsonObject>;
+  readonly digest: string;
+  /** Items left out and pages not read, each as a phrase for the log and for `check`. */
+  readonly problems: readonly string[];
+  /** False if reading failed, so that trying again may give more. */
+  readonly complete: boolean;
+}
+
+/** All that a server offers. It never changes: a change makes a new one. */
+export interface Listing extends Readonly<Record<ListKind, List>> {
+  readonly greeting: Greeting;
+  readonly digest: string;
+}
+
+const MAX_PAGES = 1000;
+const MAX_ITEMS = 100_000;
+const PAGE_TIMEOUT_MS = 60_000;
+
+export function digestOf(text: string | Buffer): string {
+  return createHash("sha256").update(text).digest("base64url");
+}
+
+export const emptyList: List = { items: new Map(), digest: digestOf("[]"), problems: [], complete: true };
+
+export function listingOf(greeting: Greeting, lists: Readonly<Record<ListKind, List>>): Listing {
+  const parts = LIST_KINDS.map((kind) => [lists[kind].digest, lists[kind].problems]);
+  return { ...lists, greeting, digest: digestOf(stringifyJson([greeting, parts])) };
+}
+
+/** Reads every page. Where paging goes wrong, what was read is kept. */
+export async function fetchList(link: Link, kind: ListKind): Promise<List> {
+  const { method, key } = LISTS[kind];
+  const items = new Map<string, JsonObject>();
+  const problems: string[] = [];
+  const cursors = new Set<string>();
+  let complete = true;
+  let cursor: string | undefined;
+  try {
+    do {
+      const { result, error } = await link.request(method, { cursor }, { timeoutMs: PAGE_TIMEOUT_MS });
+      if (error?.code === ErrorCode.methodNotFound) break;
+      if (error) throw new Error(error.message);
+      const page = result[kind] ?? [];
+      if (!Array.isArray(page)) throw new Error(`${kind} is not a list`);
+      for (const item of page) {
+        const id = isObject(item) ? item[key] : undefined;
+        const flaw = typeof id === "string" && id !== "" ? flawOf(kind, item, link) : `it has no ${key}`;
+        if (flaw) problems.push(`left out ${stringifyJson(id ?? item).slice(0, 100)} of ${method}: ${flaw}`);
+        else if (typeof id === "string" && !items.has(id)) items.set(id, item);
+      }
+      cursor = typeof result.nextCursor === "string" && !cursors.has(result.nextCursor) ? result.nextCursor : undefined;
+      if (
+        cursor !== undefined &&
+        (cursors.add(cursor).size >= MAX_PAGES || items.size + problems.length >= MAX_ITEMS)
+      ) {
+        problems.push(`stopped reading ${method} at its bound of ${MAX_PAGES} pages or ${MAX_ITEMS} items`);
+        break;
+      }
+    } while (cursor !== undefined);
+  } catch (error) {
+    complete = false;
+    problems.push(`could not read all of ${method}: ${error instanceof Error ? error.message : error}`);
+  }
+  return { items, problems, complete, digest: digestOf(stringifyJson([...items.values()])) };
+}
+
+/** Clients refuse a whole list for one item that breaks the protocol's schema, so such an item is left out. */
+function flawOf(kind: ListKind, item: JsonObject, link: Link): string | undefined {
+  const notText = ["title", "description"].find(
+    (field) => item[field] !== undefined && typeof item[field] !== "string",
+  );
+  if (notText) return `its ${notText} is not text`;
+  if (typeof item.name !== "string") return "it has no name";
+  const notObject = ["annotations", "_meta", "outputSchema"].find((field) => field in item && !isObject(item[field]));
+  if (notObject) return `its ${notObject} is not an object`;
+  const notList = ["icons", "arguments"].find((field) => field in item && !Array.isArray(item[field]));
+  if (notList) return `its ${notList} is not a list`;
+  if (kind !== "tools") return undefined;
+
+  const schema = item.inputSchema;
+  if (!isObject(schema) || schema.type !== "object") return 'its inputSchema is not of type "object"';
+  if ("properties" in schema && !isObject(schema.properties))
+    return "the properties of its inputSchema are not an object";
+  if ("required" in schema && !Array.isArray(schema.required)) return "the required of its inputSchema is not a list";
+  try {
+    if (link.era === "modern" && link.transport.abandon) headerParameters(schema);
+  } catch (error) {
+    return (error as Error).message;
+  }
+  return undefined;
+}

@@ -1,0 +1,46 @@
+import type { UpstreamFailure } from "./failure.ts";
+import type { Cancellation } from "./protocol/cancellation.ts";
+import type { LogLevel } from "./protocol/log-levels.ts";
+import type { Notification, Reply } from "./protocol/messages.ts";
+
+/** A client's call, as a server's messages see it. */
+export interface Call {
+  /** Equal for the calls of one client session. */
+  readonly session: unknown;
+  /** The lowest level that the client is sent. */
+  readonly logLevel: LogLevel | undefined;
+  /** False for a legacy client that gets every level because it never set one. */
+  readonly choseLogLevel: boolean;
+  /** For an HTTP server. */
+  readonly headers: Readonly<Record<string, string>> | undefined;
+  readonly cancellation: Cancellation;
+  notify(notification: Notification): void;
+  /** Never rejects. `withdrawn` is cancelled when the server no longer wants the answer. */
+  ask(question: Notification, withdrawn: Cancellation): Promise<Reply>;
+}
+
+/** A request that has been sent and has no reply yet. */
+export interface Pending {
+  readonly call: Call | undefined;
+  readonly sentAt: number;
+  /** The client's own token. The server is given the request's id in its place, which no other client shares. */
+  readonly progressToken: unknown;
+  readonly onAcknowledged: ((params: Notification["params"]) => void) | undefined;
+  timer: NodeJS.Timeout | undefined;
+  openQuestions: number;
+  resolve(reply: Reply): void;
+  reject(failure: UpstreamFailure): void;
+}
+
+const SENT_TOGETHER_MS = 20;
+
+/** The call that a message most likely belongs to, where the message names none. It never crosses sessions. */
+export function likelyCall(requests: Iterable<Pending>): Pending | "several-sessions" | undefined {
+  const calls = [...requests].filter(({ call }) => call);
+  if (calls.some(({ call }) => call?.session !== calls[0]?.call?.session)) return "several-sessions";
+  const notAsking = calls.filter(({ openQuestions }) => openQuestions === 0);
+  const candidates = notAsking.length > 0 ? notAsking : calls;
+  // Servers mostly ask as a call begins, and begin calls in the order of their arrival.
+  const newest = candidates.at(-1)?.sentAt ?? 0;
+  return candidates.find(({ sentAt }) => newest - sentAt <= SENT_TOGETHER_MS);
+}

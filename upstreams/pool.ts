@@ -1,0 +1,159 @@
+import { Connection, type ConnectionHost } from "./connection.ts";
+import { UpstreamFailure } from "./failure.ts";
+import type { Listing } from "./listing.ts";
+import { canonicalJson } from "./protocol/json.ts";
+import type { Tenant } from "./tenant.ts";
+import type { Roots } from "./told-roots.ts";
+import { after } from "./waiting.ts";
+
+const MAX_IDLE_PROFILES = 1024;
+// Sessions at a URL cost no process, but one caller must not open them without end.
+const URL_CONNECTIONS_PER_CALLER = 1000;
+
+/** What tenants with the same credentials, capabilities and roots have in common. */
+export interface Profile {
+  /** From a connection that no client had touched, so that anyone of the profile may see it. */
+  listing?: Listing;
+  listedAt: number;
+  /** Started only to fetch lists. The first tenant to call takes it over. */
+  spare?: Connection;
+  /** A scope has several only when its clients' forwarded roots differ. The latest used is last. */
+  readonly byScope: Map<string, Connection[]>;
+}
+
+interface PoolHost extends ConnectionHost {
+  maxProcesses(): number;
+  /** A tenant's lists or connection are no longer what they were. */
+  changed(): void;
+}
+
+/** One server's connections: who has which, and which must go. */
+export class Pool {
+  readonly #profiles = new Map<string, Profile>();
+  readonly #members = new Map<Connection, { readonly profile: Profile; idleTimer?: NodeJS.Timeout }>();
+  readonly #stopping = new Set<Promise<void>>();
+
+  constructor(private readonly host: PoolHost) {}
+
+  get connections(): Connection[] {
+    return [...this.#members.keys()];
+  }
+
+  profileFor(tenant: Tenant): Profile {
+    const key = this.host.probe.servesBothEras ? `${tenant.profile} ${tenant.era}` : tenant.profile;
+    let profile = this.#profiles.get(key);
+    if (!profile) {
+      this.#forgetIdleProfile();
+      profile = { byScope: new Map(), listedAt: 0 };
+      this.#profiles.set(key, profile);
+    }
+    return profile;
+  }
+
+  profileOf(connection: Connection): Profile | undefined {
+    return this.#members.get(connection)?.profile;
+  }
+
+  /** The tenant's own connection, if it has one. With unknown roots, the one that its scope used last. */
+  find(tenant: Tenant, clientRoots?: Roots): Connection | undefined {
+    const own = this.profileFor(tenant).byScope.get(tenant.scope);
+    if (!own || !clientRoots) return own?.at(-1);
+    const key = canonicalJson(clientRoots);
+    return own.find(({ roots }) => roots.clientKey === key) ?? own.find(({ roots }) => !roots.clientKey);
+  }
+
+  /** Throws when there is no room for another process. */
+  acquire(tenant: Tenant, clientRoots?: Roots): Connection {
+    const connection = this.find(tenant, clientRoots) ?? this.#admit(tenant);
+    if (!clientRoots) return connection;
+    if (!connection.roots.clientKey) connection.roots.assign(clientRoots, connection.link);
+    const own = this.profileFor(tenant).byScope.get(tenant.scope) ?? [];
+    if (own.at(-1) !== connection) {
+      own.push(...own.splice(own.indexOf(connection), 1));
+      this.host.changed();
+    }
+    return connection;
+  }
+
+  startSpare(tenant: Tenant): Connection {
+    const profile = this.profileFor(tenant);
+    profile.spare = this.#create(tenant, profile);
+    profile.spare.start();
+    return profile.spare;
+  }
+
+  remove(connection: Connection): Promise<void> {
+    const member = this.#members.get(connection);
+    if (!member) return Promise.resolve();
+    const { profile, idleTimer } = member;
+    const { scope } = connection.tenant;
+    clearTimeout(idleTimer);
+    this.#members.delete(connection);
+    if (profile.spare === connection) profile.spare = undefined;
+    const others = profile.byScope.get(scope)?.filter((other) => other !== connection) ?? [];
+    if (others.length > 0) profile.byScope.set(scope, others);
+    else profile.byScope.delete(scope);
+    this.host.changed();
+    const stopping = connection.stop().finally(() => this.#stopping.delete(stopping));
+    this.#stopping.add(stopping);
+    return stopping;
+  }
+
+  async close(): Promise<void> {
+    for (const connection of this.connections) void this.remove(connection);
+    await Promise.all(this.#stopping);
+  }
+
+  #admit(tenant: Tenant): Connection {
+    const profile = this.profileFor(tenant);
+    const { spare } = profile;
+    if (spare) {
+      void this.#makeRoom(tenant, spare);
+      spare.tenant = tenant;
+      profile.spare = undefined;
+    }
+    const connection = spare ?? this.#create(tenant, profile);
+    profile.byScope.set(tenant.scope, [...(profile.byScope.get(tenant.scope) ?? []), connection]);
+    return connection;
+  }
+
+  #create(tenant: Tenant, profile: Profile): Connection {
+    const connection = new Connection(this.host, tenant, this.#makeRoom(tenant));
+    this.#members.set(connection, { profile });
+    this.#stopWhenIdle(connection);
+    return connection;
+  }
+
+  #makeRoom(tenant: Tenant, claimed?: Connection): Promise<void> | undefined {
+    const isProcess = "command" in tenant.endpoint;
+    const limit = isProcess ? this.host.maxProcesses() : Number.POSITIVE_INFINITY;
+    const share = isProcess ? Math.max(1, Math.floor(limit / 4)) : URL_CONNECTIONS_PER_CALLER;
+    const all = this.connections.filter((connection) => connection !== claimed);
+    const own = all.filter((connection) => connection.tenant.caller === tenant.caller);
+    const crowd = own.length >= share ? own : all.length >= limit ? all : undefined;
+    if (!crowd) return undefined;
+    const [longestIdle] = crowd.filter(({ isBusy }) => !isBusy).sort((a, b) => a.lastUsedAt - b.lastUsedAt);
+    if (longestIdle) return this.remove(longestIdle);
+    if (!isProcess)
+      throw new UpstreamFailure("refused", `has ${share} busy connections for this caller, which is the limit`);
+    const whose = crowd === own ? "this caller's quarter of " : "";
+    throw new UpstreamFailure("refused", `is busy in every process of ${whose}limits.processesPerServer (${limit})`);
+  }
+
+  #stopWhenIdle(connection: Connection): void {
+    const member = this.#members.get(connection);
+    if (!member) return;
+    const idleMs = this.host.settings.idleTimeout * 1000;
+    // The last connection of a failing server goes on trying, or nothing would notice its return.
+    const isNeeded = connection.isBusy || connection.isStarting || (this.host.isFailing && this.#members.size === 1);
+    const leftMs = isNeeded ? Math.max(idleMs, 100) : connection.lastUsedAt + idleMs - Date.now();
+    if (leftMs <= 0 && member.idleTimer) void this.remove(connection);
+    else member.idleTimer = after(Math.max(leftMs, 1), () => this.#stopWhenIdle(connection));
+  }
+
+  #forgetIdleProfile(): void {
+    if (this.#profiles.size < MAX_IDLE_PROFILES + this.#members.size) return;
+    const oldest = [...this.#profiles].find(([, { spare, byScope }]) => !spare && byScope.size === 0);
+    if (oldest) this.#profiles.delete(oldest[0]);
+  }
+}

@@ -1,0 +1,131 @@
+import type { Endpoint, UpstreamSettings } from "./endpoint.ts";
+import { asFailure, UpstreamFailure } from "./failure.ts";
+import { conclude, discover, type Greeting, type Handshake, initialize } from "./handshake.ts";
+import { Link, type LinkOwner } from "./link.ts";
+import type { Cancellation } from "./protocol/cancellation.ts";
+import type { Era } from "./protocol/eras.ts";
+import { transportFor } from "./transports/open.ts";
+import { within } from "./waiting.ts";
+
+// An old server may ignore `server/discover`. After this long `initialize` is sent as well, to the same process.
+const DISCOVER_MS = 2000;
+// Or the unknown request may have wedged it, which cannot be told from a slow start. After this long it is restarted.
+const PROBE_MS = 10_000;
+// Long enough for `npx` to download a server.
+const START_MS = 120_000;
+
+export interface Opened {
+  readonly link: Link;
+  readonly greeting: Greeting;
+}
+
+interface Attempt {
+  readonly endpoint: Endpoint;
+  readonly owner: LinkOwner;
+  readonly stopped: Cancellation;
+}
+
+/** Finds a server's era and transport, and remembers them for its later connections. */
+export class Probe {
+  /** A URL that also gives legacy clients a session, so that they need no translation. */
+  servesBothEras = false;
+  era: Era | undefined;
+  #usesSse = false;
+
+  constructor(private readonly protocol: UpstreamSettings["protocol"]) {}
+
+  async open(attempt: Attempt, wantsLegacy: boolean): Promise<Opened> {
+    const { endpoint } = attempt;
+    if (!("url" in endpoint) || endpoint.transport) return this.#openInAnyEra(attempt, wantsLegacy);
+    const overSse = () => this.#openInAnyEra({ ...attempt, endpoint: { ...endpoint, transport: "sse" } }, false);
+    const overHttp = () => this.#openInAnyEra(attempt, wantsLegacy);
+    try {
+      return await (this.#usesSse ? overSse() : overHttp());
+    } catch (error) {
+      if (asFailure(error).kind !== "refused") throw error;
+      const opened = await (this.#usesSse ? overHttp() : overSse()).catch(() => Promise.reject(error));
+      this.#usesSse = !this.#usesSse;
+      return opened;
+    }
+  }
+
+  async #openInAnyEra(attempt: Attempt, wantsLegacy: boolean): Promise<Opened> {
+    const legacy = (link: Link) => initialize(link, attempt.owner.capabilities);
+    if (this.protocol !== "auto") {
+      this.era = this.protocol;
+      return start(attempt, START_MS, this.protocol === "modern" ? discover : legacy);
+    }
+    const legacyFirst = (link: Link) => legacy(link).catch(orElse(() => discover(link)));
+    if (wantsLegacy && this.servesBothEras) return start(attempt, START_MS, legacyFirst);
+
+    const isFirst = this.era === undefined;
+    let opened: Opened;
+    if (this.era === "legacy") opened = await start(attempt, START_MS, legacyFirst);
+    else if (this.era === "modern") {
+      opened = await start(attempt, START_MS, (link) => discover(link).catch(orElse(() => legacy(link))));
+    } else {
+      opened = await start(attempt, PROBE_MS, (link) => probe(link, legacy)).catch((error: unknown) => {
+        const { kind } = asFailure(error);
+        // Only a process can have been spoilt by the probe. A URL may just be slow.
+        const tryAgain = "command" in attempt.endpoint ? kind !== "unreachable" : kind === "timeout";
+        return tryAgain ? start(attempt, START_MS, legacyFirst) : Promise.reject(error);
+      });
+    }
+    if (isFirst && opened.link.era === "modern" && opened.link.transport.setVersion) {
+      this.servesBothEras = await givesSession(attempt);
+    }
+    this.era = opened.link.era;
+    return opened;
+  }
+}
+
+/** Tries the other era on the same link if the server refused this one, and reports the first refusal if both fail. */
+function orElse(other: () => Promise<Handshake>): (error: unknown) => Promise<Handshake> {
+  return (error) =>
+    asFailure(error).kind === "refused" ? other().catch(() => Promise.reject(error)) : Promise.reject(error);
+}
+
+/** 2026-07-28, stdio, "Backward Compatibility": anything but a discovery result means legacy. */
+async function probe(link: Link, legacy: (link: Link) => Promise<Handshake>): Promise<Handshake> {
+  const modern = discover(link).catch(() => undefined);
+  const quickly = await within(DISCOVER_MS, modern);
+  if (quickly) return quickly;
+  if (link.failure) throw link.failure;
+  return legacy(link).catch(async (error: unknown) => (await within(DISCOVER_MS, modern)) ?? Promise.reject(error));
+}
+
+async function connect({ endpoint, owner, stopped }: Attempt): Promise<Link> {
+  const open = await transportFor(endpoint);
+  if (stopped.cancelled) throw new UpstreamFailure("unreachable", "was stopped");
+  const link = new Link(open, owner);
+  owner.opening(link);
+  return link;
+}
+
+async function start(attempt: Attempt, limitMs: number, greet: (link: Link) => Promise<Handshake>): Promise<Opened> {
+  const link = await connect(attempt);
+  const greeted = async () => {
+    const handshake = await greet(link);
+    await conclude(link, handshake);
+    return handshake.greeting;
+  };
+  try {
+    const greeting = await within(limitMs, greeted());
+    if (!greeting) throw new UpstreamFailure("timeout", `did not answer the handshake within ${limitMs / 1000} s`);
+    if (link.failure) throw link.failure;
+    return { link, greeting };
+  } catch (error) {
+    await link.close();
+    throw error;
+  }
+}
+
+async function givesSession(attempt: Attempt): Promise<boolean> {
+  const link = new Link(await transportFor(attempt.endpoint), attempt.owner);
+  const handshake = await within(
+    DISCOVER_MS,
+    initialize(link, {}).catch(() => undefined),
+  );
+  void link.close();
+  return handshake !== undefined && link.transport.hasSession === true;
+}

@@ -1,0 +1,10 @@
+const CAPABILITY_BY_METHOD = new Map([
+  ["roots/list", "roots"],
+  ["elicitation/create", "elicitation"],
+  ["sampling/createMessage", "sampling"],
+]);
+
+/** The client capability that a server's question needs. Undefined for a method that is no question. */
+export function capabilityFor(method: string): string | undefined {
+  return CAPABILITY_BY_METHOD.get(method);
+}

@@ -1,0 +1,20 @@
+import type { Endpoint } from "./endpoint.ts";
+import type { Era } from "./protocol/eras.ts";
+import type { JsonObject } from "./protocol/json.ts";
+import type { Roots } from "./told-roots.ts";
+
+/** Someone who needs a connection, and all that the server can tell about them. */
+export interface Tenant {
+  readonly endpoint: Endpoint;
+  /** The client capabilities to declare. */
+  readonly capabilities: JsonObject;
+  /** The roots to tell, where they are not the client's. */
+  readonly roots: Roots | undefined;
+  /** Equal where all the above are, so that the server would offer the same lists. */
+  readonly profile: string;
+  readonly era: Era;
+  /** Tenants of one profile and scope share a connection. */
+  readonly scope: string;
+  /** Whose share of `processesPerServer` the connection takes. */
+  readonly caller: string;
+}

@@ -1,0 +1,89 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import spawn from "cross-spawn";
+import type { CommandEndpoint } from "../endpoint.ts";
+import { UpstreamFailure } from "../failure.ts";
+import { LineWriter } from "../protocol/lines.ts";
+import { encodeMessage, type Message } from "../protocol/messages.ts";
+import { within } from "../waiting.ts";
+import { LogBudget } from "./log-budget.ts";
+import { hasProcessGroups, signalGroup, superviseGroup } from "./process-groups.ts";
+import { sharedLineReader } from "./shared-lines.ts";
+import type { Receiver, Transport } from "./transport.ts";
+
+const STDERR_TAIL_CHARS = 2000;
+const STEP_MS = { afterInputCloses: 500, afterSigterm: 1500, lastOutput: 200 };
+
+export class StdioTransport implements Transport {
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #input: LineWriter;
+  readonly #ended: Promise<true>;
+  #stderrTail = "";
+
+  constructor({ command, args, env, cwd }: CommandEndpoint, receiver: Receiver) {
+    const child = spawn(command, args, { env, cwd, detached: hasProcessGroups, windowsHide: true });
+    this.#child = child as ChildProcessWithoutNullStreams;
+    superviseGroup(child);
+    this.#ended = this.#ending().then((failure) => {
+      receiver.closed(failure);
+      return true;
+    });
+    // A broken pipe is reported as the exit that caused it.
+    this.#input = new LineWriter(this.#child.stdin.on("error", () => {}));
+    this.#readOutput(receiver);
+    this.#readStderr(receiver);
+  }
+
+  send(message: Message): void {
+    this.#input.write(encodeMessage(message));
+  }
+
+  /** The order of the stdio binding's "Shutdown": close the input, then SIGTERM, then SIGKILL. */
+  async close(): Promise<void> {
+    const { pid, stdin } = this.#child;
+    this.#input.flush();
+    stdin.end();
+    if (pid === undefined || (await within(STEP_MS.afterInputCloses, this.#ended))) return;
+    signalGroup(pid, "SIGTERM");
+    if (await within(STEP_MS.afterSigterm, this.#ended)) return;
+    signalGroup(pid, "SIGKILL");
+    await this.#ended;
+  }
+
+  #readOutput(receiver: Receiver): void {
+    const lines = sharedLineReader(receiver, (text) => receiver.received(text));
+    this.#child.stdout
+      .on("data", (chunk: Buffer) => lines.push(chunk))
+      .on("end", () => {
+        lines.flush();
+        void this.close();
+      });
+  }
+
+  #readStderr({ log }: Receiver): void {
+    const budget = new LogBudget();
+    this.#child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      this.#stderrTail = (this.#stderrTail + text).slice(-STDERR_TAIL_CHARS);
+      if (budget.spend())
+        log.info({ stderr: text.slice(0, STDERR_TAIL_CHARS).trimEnd() }, "the server wrote to stderr");
+    });
+  }
+
+  #ending(): Promise<UpstreamFailure> {
+    const child = this.#child;
+    const outputRead = new Promise((resolve) => child.once("close", resolve));
+    return new Promise((resolve) => {
+      child.on("error", (error: NodeJS.ErrnoException) => {
+        const cause = error.code === "ENOENT" ? "its command or its folder was not found" : error.code;
+        resolve(new UpstreamFailure("unreachable", `could not be started (${cause})`, error.message));
+      });
+      child.once("exit", async (code, signal) => {
+        // A process that has left the group can hold the pipes open for ever.
+        await within(STEP_MS.lastOutput, outputRead);
+        child.stdout.destroy();
+        child.stderr.destroy();
+        const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
+        resolve(new UpstreamFailure("broken", how, this.#stderrTail.trim()));
+      });
+    });
+  }
+}

@@ -1,0 +1,165 @@
+import type { Logger } from "pino";
+import type { Connection } from "./connection.ts";
+import type { UpstreamSettings } from "./endpoint.ts";
+import type { UpstreamFailure } from "./failure.ts";
+import type { Capability, Listing } from "./listing.ts";
+import { Pool } from "./pool.ts";
+import { Probe } from "./probe.ts";
+import type { Cancellation } from "./protocol/cancellation.ts";
+import type { Notification, Reply } from "./protocol/messages.ts";
+import type { Tenant } from "./tenant.ts";
+import type { Roots } from "./told-roots.ts";
+import { within } from "./waiting.ts";
+
+const HEALTH_INTERVAL_MS = 30_000;
+// Asking a URL again costs no process, and it may have been deployed anew.
+const URL_LISTING_MAX_AGE_MS = 300_000;
+
+/** What a server needs from the gateway. The limits are functions, since a reload can change them. */
+export interface UpstreamEnvironment {
+  readonly log: Logger;
+  maxBytes(): number;
+  maxProcesses(): number;
+  /** Some tenant's lists or connection are no longer what they were. */
+  changed(): void;
+  /** For messages that belong to no call. */
+  notified(upstream: Upstream, connection: Connection, notification: Notification): void;
+  asked(upstream: Upstream, connection: Connection, question: Notification, withdrawn: Cancellation): Promise<Reply>;
+}
+
+export type ServerState = "idle" | "starting" | "ready" | "failed";
+
+/** One configured server: its connections, its cached lists and its health. */
+export class Upstream {
+  readonly log: Logger;
+  readonly probe: Probe;
+  readonly pool = new Pool(this);
+  /** Whether the last start or health check failed. */
+  isFailing = false;
+  lastError: { readonly time: Date; readonly text: string } | undefined;
+  /** Whether the server has been seen to ask for roots. If not, clients with different roots can share it. */
+  usesRoots = false;
+  #keptListsWaiting = false;
+  readonly #healthTimer = setInterval(() => this.#checkHealth(), HEALTH_INTERVAL_MS).unref();
+
+  constructor(
+    readonly settings: UpstreamSettings,
+    private readonly environment: UpstreamEnvironment,
+  ) {
+    this.log = environment.log.child({ server: settings.name });
+    this.probe = new Probe(settings.protocol);
+  }
+
+  get state(): ServerState {
+    const { connections } = this.pool;
+    if (this.isFailing) return "failed";
+    if (connections.some(({ link }) => link)) return "ready";
+    return connections.length > 0 ? "starting" : "idle";
+  }
+
+  listingFor(tenant: Tenant, clientRoots?: Roots): Listing | undefined {
+    return this.pool.find(tenant, clientRoots)?.listing ?? this.pool.profileFor(tenant).listing;
+  }
+
+  /** The connection whose lists the tenant sees, if one is open. */
+  connectionSeenBy(tenant: Tenant, clientRoots?: Roots): Connection | undefined {
+    return this.pool.find(tenant, clientRoots) ?? this.pool.profileFor(tenant).spare;
+  }
+
+  /**
+   * Sees to it that the tenant's lists are fetched. A promise, if they are about to arrive or to change.
+   * Throws when there is no room for the process that this needs.
+   */
+  fetchLists(tenant: Tenant, asked?: Capability): Promise<unknown> | undefined {
+    const profile = this.pool.profileFor(tenant);
+    const connection = this.connectionSeenBy(tenant);
+    if (profile.listing && !connection?.listing) {
+      const isOld = "url" in tenant.endpoint && Date.now() - profile.listedAt > URL_LISTING_MAX_AGE_MS;
+      if (isOld && !connection) this.pool.startSpare(tenant);
+      return undefined;
+    }
+    if (connection?.failure) return undefined;
+    const pending = (connection ?? this.pool.startSpare(tenant)).pendingLists(asked);
+    // The first probe can find that each era needs a connection of its own.
+    return pending?.then(() => (this.pool.profileFor(tenant) === profile ? undefined : this.fetchLists(tenant)));
+  }
+
+  /** As `fetchLists`, but a server that has once taken longer than `limitMs` is not waited for again until it answers. */
+  waitForLists(tenant: Tenant, limitMs: number, asked?: Capability): Promise<unknown> | undefined {
+    const pending = this.fetchLists(tenant, asked)?.then(
+      () => true,
+      () => true,
+    );
+    if (!pending || this.#keptListsWaiting) return undefined;
+    return within(limitMs, pending).then((arrived) => {
+      if (arrived) return;
+      this.#keptListsWaiting = true;
+      void pending.then(() => {
+        if (!this.isFailing) this.#keptListsWaiting = false;
+      });
+    });
+  }
+
+  /** Stops each connection once its calls in flight have finished. */
+  async retire(): Promise<void> {
+    await Promise.all(
+      this.pool.connections.map((connection) => connection.idle().then(() => this.pool.remove(connection))),
+    );
+    await this.close();
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.#healthTimer);
+    return this.pool.close();
+  }
+
+  maxBytes(): number {
+    return this.environment.maxBytes();
+  }
+
+  maxProcesses(): number {
+    return this.environment.maxProcesses();
+  }
+
+  changed(): void {
+    this.environment.changed();
+  }
+
+  listed(connection: Connection, listing: Listing): void {
+    const profile = this.pool.profileOf(connection);
+    if (!profile) return;
+    const before = [profile.listing, connection.listing ?? profile.listing];
+    const known = before.find((candidate) => candidate?.digest === listing.digest);
+    connection.listing = known ?? listing;
+    if (!connection.isUsed && !connection.roots.clientKey) {
+      profile.listing = connection.listing;
+      profile.listedAt = Date.now();
+    }
+    if (profile.listing !== before[0] || connection.listing !== before[1]) this.changed();
+  }
+
+  reportHealth(failure: UpstreamFailure | undefined): void {
+    if (this.isFailing && !failure) {
+      this.log.info("the server is back");
+      this.#keptListsWaiting = false;
+    }
+    this.isFailing = failure !== undefined;
+    if (failure) this.lastError = { time: new Date(), text: failure.fullText };
+  }
+
+  askedForRoots(): void {
+    this.usesRoots = true;
+  }
+
+  notified(connection: Connection, notification: Notification): void {
+    this.environment.notified(this, connection, notification);
+  }
+
+  asked(connection: Connection, question: Notification, withdrawn: Cancellation): Promise<Reply> {
+    return this.environment.asked(this, connection, question, withdrawn);
+  }
+
+  #checkHealth(): void {
+    void this.pool.connections.findLast(({ link }) => link)?.checkHealth();
+  }
+}
