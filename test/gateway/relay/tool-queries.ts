@@ -34,3 +34,22 @@ export const queries = [
   ["turn the fake log messages on or off", "everything__toggle-simulated-logging"],
   ["what is the weather in Chicago", "everything__get-structured-content"],
 ];
+
+/** Written after the first score and before any tuning, and never tuned against. */
+export const heldOutQueries = [
+  ["print the last ten lines of the log", "files__read_text_file"],
+  ["get this audio clip as base64", "files__read_media_file"],
+  ["overwrite main.py with this code", "files__write_file"],
+  ["swap a word in the document and show me the diff", "files__edit_file"],
+  ["set up nested directories for the build output", "files__create_directory"],
+  ["put this file somewhere else", "files__move_file"],
+  ["where is package.json?", "files__search_files"],
+  ["how big is this file", "files__get_file_info"],
+  ["add a company to the knowledge graph", "memory__create_entities"],
+  ["erase these entities for good", "memory__delete_entities"],
+  ["show the complete graph", "memory__read_graph"],
+  ["which nodes mention Paris", "memory__search_nodes"],
+  ["total of two numbers", "everything__get-sum"],
+  ["what is PATH set to on the server", "everything__get-env"],
+  ["zip this up for download", "everything__gzip-file-as-resource"],
+];
