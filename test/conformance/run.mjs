@@ -1,0 +1,71 @@
+// Runs the official MCP conformance suite through a drop-in gateway, once for each era.
+//   --direct  leaves the gateway out, to check the fixture itself
+//   --cross   pins the fixture to the era that the client does not speak; it reports, and does not fail on scores
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { parseArgs } from "node:util";
+
+const GATEWAY = join(import.meta.dirname, "../../dist/gateway/cli/main.js");
+const OTHER_ERA = { "2025-11-25": "modern", "2026-07-28": "legacy" };
+const { direct, cross } = parseArgs({ options: { direct: { type: "boolean" }, cross: { type: "boolean" } } }).values;
+
+if (Number.parseInt(process.versions.node, 10) < 22) {
+  console.error(`The conformance suite needs Node 22 or later, and this is ${process.version}.`);
+  console.error("Put a newer Node first on PATH, and run it again. Modegate itself runs on Node 20.19.");
+  process.exit(2);
+}
+// These use parts of Node 22, so they are loaded after the check.
+const { startFixture } = await import("./fixture/server.mjs");
+const { runSuite } = await import("./suite.mjs");
+
+async function startGateway(upstream) {
+  const gateway = spawn(process.execPath, [GATEWAY, "serve", "--port", "0", "--url", upstream], {
+    env: { MODEGATE_LOG_LEVEL: "warn", ...process.env },
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const exited = once(gateway, "exit");
+  for await (const line of createInterface(gateway.stdout)) {
+    const url = line.match(/http:\/\/127\.0\.0\.1:\d+\/mcp\b/g)?.find((found) => found !== upstream);
+    if (!url) continue;
+    gateway.stdout.resume();
+    return { url, stop: () => gateway.kill() && exited };
+  }
+  throw new Error("The gateway stopped before it printed its URL. Has `npm run build` run?");
+}
+
+async function runRevision(revision) {
+  const fixture = await startFixture(cross ? OTHER_ERA[revision] : undefined);
+  let gateway;
+  try {
+    if (!direct) gateway = await startGateway(fixture.url);
+    return await runSuite(revision, (gateway ?? fixture).url);
+  } finally {
+    await gateway?.stop();
+    fixture.stop();
+  }
+}
+
+const passed = ({ checks }) => checks.every(({ status }) => status !== "FAILURE");
+
+function printFindings(scenario, note = "") {
+  const findings = scenario.checks.filter(({ status }) => status === "FAILURE" || status === "WARNING");
+  if (findings.length > 0) console.log(`  ${scenario.name} ${passed(scenario) ? "passes" : "FAILS"}${note}`);
+  for (const { status, id, errorMessage, description } of findings) {
+    console.log(`    ${status.toLowerCase()} ${id}: ${errorMessage ?? description}`);
+  }
+}
+
+const scores = [];
+for (const revision of Object.keys(OTHER_ERA)) {
+  const server = cross ? `a ${OTHER_ERA[revision]} server` : "a server of both eras";
+  console.log(`Running ${revision} ${direct ? "directly against" : "through the gateway to"} ${server}`);
+  const { exitCode, scored, unscored } = await runRevision(revision);
+  for (const scenario of scored) printFindings(scenario);
+  for (const scenario of unscored.filter((scenario) => !passed(scenario)))
+    printFindings(scenario, " (the suite does not score it)");
+  scores.push(`${revision}: ${scored.filter(passed).length}/${scored.length}`);
+  if (!cross && (exitCode !== 0 || !scored.every(passed))) process.exitCode = 1;
+}
+console.log(`\n${scores.join("\n")}`);
