@@ -1,0 +1,29 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { VERSIONS } from "./client.mjs";
+import { DEFAULT_MEASURES, runMeasures } from "./measures.mjs";
+
+function positive(text) {
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError("Give a number above 0.");
+}
+
+const command = new Command("npm run bench --")
+  .description("Measures the built gateway against a bare relay and two other proxies, and checks every reply.")
+  .argument("[measures...]", `${DEFAULT_MEASURES.join(", ")} (all by default); soak; or zim alone`)
+  .option("--rounds <count>", "measured rounds, after one to warm up", (text) => Math.ceil(positive(text)), 5)
+  .option("--seconds <seconds>", "length of a contender's turn in a round", positive, 2)
+  .option("--minutes <minutes>", "length of the soak", positive, 10)
+  .addOption(new Option("--era <era>", "clients of one era only").choices(Object.keys(VERSIONS)))
+  .option("--no-peers", "leave out supergateway and mcp-proxy")
+  .option("--profile <folder>", "save a CPU profile of each gateway, from a round of its own")
+  .option("--chart", "draw docs/performance.svg")
+  .parse();
+
+const { era, ...options } = command.opts();
+const names = command.args.length > 0 ? command.args : DEFAULT_MEASURES;
+const unknown = names.find((name) => name !== "soak" && !DEFAULT_MEASURES.includes(name));
+if (unknown) command.error(`error: no measure is named ${unknown}; see --help`);
+if (options.chart && !(options.peers && names.includes("calls"))) {
+  command.error("error: --chart needs the measure calls, with the peers");
+}
+await runMeasures(names, { ...options, eras: era ? [era] : Object.keys(VERSIONS) });

@@ -1,0 +1,87 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Client, messageOf } from "./client.mjs";
+import { callJob, repeatJob } from "./load.mjs";
+import { startModegate, times } from "./modegate.mjs";
+import { MCP_PROXY, SUPERGATEWAY, startBareRelay, startMcpProxy, startSupergateway } from "./peers.mjs";
+import { newFolder, program, startProbed } from "./processes.mjs";
+import { largeText } from "./programs/large-text.mjs";
+import { startRedis } from "./redis.mjs";
+
+// A contender has a name, and `start(era)` gives a fresh process (the subject) and a job for each connection to it.
+
+/** All connections share one client, and so in the legacy era one session. */
+async function calls(subject, era, { connections = 16, tool = "echo", ...call } = {}) {
+  const client = await Client.open(subject, era);
+  return { subject, client, jobs: times(connections, () => callJob(client, tool, call)) };
+}
+
+const calling = (name, start, load) => ({ name, start: async (era) => calls(await start(), era, load?.()) });
+const alone = () => ({ connections: 1 });
+const large = () => ({ connections: 1, tool: "large", attachment: largeText() });
+const scaled = (n) => () => startModegate({ servers: 5 * n, modes: 10 * n, tools: 40, callers: 100 * n });
+
+export const modegate = calling("Modegate", startModegate);
+export const bareRelay = calling("bare relay", startBareRelay);
+export const peers = [calling(SUPERGATEWAY, startSupergateway), calling(MCP_PROXY, startMcpProxy)];
+export const modegateAlone = calling("Modegate, one connection", startModegate, alone);
+export const bareRelayAlone = calling("bare relay, one connection", startBareRelay, alone);
+export const modegateLarge = calling("Modegate, 10 MB", startModegate, large);
+export const bareRelayLarge = calling("bare relay, 10 MB", startBareRelay, large);
+export const smallPolicy = calling("Modegate, 5 servers", scaled(1));
+export const largePolicy = calling("Modegate, 50 servers", scaled(10));
+
+// Under `deny`, a Redis that is not reached shows as wrong replies, not as the speed of memory.
+export const withRedis = calling("Modegate, Redis", async () =>
+  startModegate({ settings: { redis: { url: await startRedis(), onFailure: "deny" } } }),
+);
+
+export const withHttpServer = calling("Modegate, HTTP server", async () => {
+  const { port } = await startProbed([program("echo"), "--http"]);
+  return startModegate({ server: { url: `http://127.0.0.1:${port}/mcp` } });
+});
+
+export const withRoots = {
+  name: "Modegate, roots",
+  async start(era) {
+    const root = newFolder();
+    const path = join(root, "src", "notes.txt");
+    mkdirSync(join(root, "src"));
+    writeFileSync(path, "");
+    const started = await calls(await startModegate({ mode: { roots: [root] } }), era, {
+      tool: "read_file",
+      args: { path },
+    });
+    const outside = started.client.call("read_file", { path: join(newFolder(), "notes.txt"), text: "" });
+    const { result } = messageOf(await started.client.send(outside));
+    if (!result?.isError) throw new Error("A path outside the roots was not refused");
+    return started;
+  },
+};
+
+const listings = new Map();
+
+export const modegateList = {
+  name: "Modegate, 1,000 tools",
+  async start(era) {
+    // One more than are listed: the mode denies one.
+    const subject = await startModegate({ tools: 1001 });
+    const client = await Client.open(subject, era);
+    const request = client.request("tools/list");
+    const reply = await client.send(request);
+    if (messageOf(reply).result.tools.length !== 1000) throw new Error("The list does not have 1,000 tools");
+    listings.set(era, { request, body: reply.body });
+    return { subject, jobs: [repeatJob(request, reply.body)] };
+  },
+};
+
+/** Gets the request and sends the reply of `modegateList`, which starts first. */
+export const staticList = {
+  name: "static route, same bytes",
+  async start(era) {
+    const { request, body } = listings.get(era);
+    const file = join(newFolder(), "list.json");
+    writeFileSync(file, body);
+    return { subject: await startProbed([program("static-route"), file]), jobs: [repeatJob(request, body)] };
+  },
+};

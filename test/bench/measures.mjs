@@ -1,0 +1,63 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { availableParallelism, cpus } from "node:os";
+import { drawChart } from "./chart.mjs";
+import { bareRelay, modegate, peers } from "./contenders.mjs";
+import { stopAll } from "./processes.mjs";
+import { hasRedis } from "./redis.mjs";
+import { printFigures, printVerdicts } from "./report.mjs";
+import { runRounds } from "./rounds.mjs";
+import { measureSessions } from "./sessions.mjs";
+import { soak } from "./soak.mjs";
+import { HEATS } from "./targets.mjs";
+
+export const DEFAULT_MEASURES = [...HEATS.flatMap(Object.keys), "sessions"];
+const DOCS = new URL("../../docs/", import.meta.url);
+
+/** Shows each contender in its faster era, except Modegate, which is shown in both. */
+function writeChart(rows, method) {
+  const fasterEra = (contender) =>
+    rows.filter((row) => row.contender === contender).sort((a, b) => b.perSecond - a.perSecond)[0];
+  const shown = [...rows.filter((row) => row.contender === modegate), ...[...peers, bareRelay].map(fasterEra)];
+  mkdirSync(DOCS, { recursive: true });
+  const caption = `tools/call on 16 connections to a stdio server; the others in their faster era. ${method}.`;
+  writeFileSync(new URL("performance.svg", DOCS), drawChart(shown, caption));
+}
+
+/** Runs the named measures, and prints their figures and then each target's verdict. */
+export async function runMeasures(names, options) {
+  const method = `Node ${process.versions.node}, ${availableParallelism()} cores`;
+  console.log(`${method} (${cpus()[0].model}); medians of ${options.rounds} rounds of ${options.seconds} s`);
+  const chosen = new Set(names);
+  if (chosen.has("redis") && !hasRedis()) {
+    console.log("SKIPPED: the measure with Redis, since redis-server is not installed");
+    chosen.delete("redis");
+  }
+
+  const verdicts = [];
+  for (const heat of HEATS) {
+    const measures = Object.keys(heat).flatMap((name) => (chosen.has(name) ? [heat[name]] : []));
+    if (measures.length === 0) continue;
+    const contenders = [...new Set(measures.flatMap((measure) => measure.contenders))];
+    const rows = await runRounds(
+      contenders.filter((contender) => options.peers || !peers.includes(contender)),
+      options,
+    );
+    printFigures(rows);
+    for (const { judge } of measures) {
+      for (const era of options.eras) {
+        const of = (contender) => rows.find((row) => row.contender === contender && row.era === era);
+        verdicts.push(...judge(of, rows).map((verdict) => ({ ...verdict, era })));
+      }
+    }
+    if (options.chart && heat.calls) writeChart(rows, method);
+  }
+  for (const [name, measure] of Object.entries({ sessions: measureSessions, soak })) {
+    if (!chosen.has(name)) continue;
+    const found = await measure(options);
+    await stopAll();
+    verdicts.push(...found);
+    // Speed varies with the machine, so a missed ratio is only reported. A failed soak is a fault anywhere.
+    if (name === "soak" && !found.every(({ met }) => met)) process.exitCode = 1;
+  }
+  if (verdicts.length > 0) printVerdicts(verdicts);
+}
