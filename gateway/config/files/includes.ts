@@ -1,0 +1,63 @@
+import { realpath } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Problems } from "../problems.ts";
+import { policySettings } from "../schema.ts";
+import { at, entries, items, type Node } from "../tree.ts";
+import { readLayer, shownName } from "./layer.ts";
+import { absolutePath } from "./text.ts";
+
+export interface Layers {
+  /** In the order that they merge in. */
+  readonly layers: Node[];
+  readonly files: string[];
+  /** False if a file could not be read, so that what the policy lacks says nothing. */
+  complete: boolean;
+}
+
+const includable = new Set(["$schema", "include", "mcpServers", "customModes"]);
+
+function dropGatewaySettings(layer: Node, problems: Problems): void {
+  for (const [key, node] of entries(layer)) {
+    if (includable.has(key) || !Object.hasOwn(policySettings.shape, key)) continue;
+    problems.warn(node, "ignored: an included file supplies servers and modes only. Give the file to --config");
+    entries(layer).delete(key);
+  }
+}
+
+/** Reads the files, each after those that it includes. A file that is included twice counts once. */
+export async function readLayers(configFiles: readonly string[], cwd: string, problems: Problems): Promise<Layers> {
+  const result: Layers = { layers: [], files: [], complete: true };
+  const seen = new Set<string>();
+
+  function refuse(node: Node, message: string): void {
+    problems.error(node, message);
+    result.complete = false;
+  }
+
+  async function visit(file: string, chain: readonly string[], includedAt?: Node): Promise<void> {
+    const real = await realpath(file).catch(() => file);
+    if (includedAt && chain.includes(real)) {
+      const cycle = [...chain.slice(chain.indexOf(real)), real].map((link) => shownName(link, cwd));
+      return refuse(includedAt, `include cycle: ${cycle.join(" -> ")}`);
+    }
+    if (includedAt && seen.has(real)) return;
+    seen.add(real);
+    result.files.push(file);
+
+    const layer = await readLayer(file, { cwd, includedAt, problems });
+    result.complete &&= layer !== undefined;
+    if (!layer) return;
+    const include = at(layer, "include");
+    entries(layer).delete("include");
+    if (include && !Array.isArray(include.value)) refuse(include, "expected a list of files");
+    for (const item of items(include)) {
+      if (typeof item.value !== "string") refuse(item, "expected a file's path");
+      else await visit(absolutePath(item.source.folder, item.value), [...chain, real], item);
+    }
+    if (includedAt) dropGatewaySettings(layer, problems);
+    result.layers.push(layer);
+  }
+
+  for (const file of configFiles) await visit(resolve(cwd, file), []);
+  return result;
+}

@@ -1,0 +1,48 @@
+import type { Mode } from "../../policies/mode.ts";
+import { modeSettings } from "../../policies/settings.ts";
+import { absolutePath } from "./files/text.ts";
+import type { Policy } from "./policy.ts";
+import type { Problems } from "./problems.ts";
+import type { Settings } from "./schema.ts";
+import { at, items, type Node } from "./tree.ts";
+
+type ModeSettings = NonNullable<Settings["customModes"]>[number];
+
+function toMode(settings: ModeSettings, roots: readonly string[] | undefined): Mode {
+  const { slug, name, groups, allowedMcpServers, allowedTools, deniedTools, readOnly, expose } = settings;
+  const { clientRoots, maxTools, toolSearch } = settings;
+  return {
+    slug,
+    name,
+    usesMcp: groups?.some((group) => (Array.isArray(group) ? group[0] : group) === "mcp") ?? true,
+    allowedMcpServers,
+    allowedTools,
+    deniedTools,
+    readOnly,
+    expose,
+    roots,
+    clientRoots,
+    maxTools,
+    toolSearch,
+  };
+}
+
+export function resolveModes(
+  root: Node,
+  { customModes }: Settings,
+  dropInRoots: readonly string[],
+  problems: Problems,
+): Pick<Policy, "modes" | "implicitMode"> {
+  const givenRoots = dropInRoots.length > 0 ? dropInRoots : undefined;
+  if (!customModes) {
+    const defaults = modeSettings.parse({ slug: "all" });
+    return { modes: new Map(), implicitMode: toMode({ ...defaults, slug: "*" }, givenRoots) };
+  }
+  const modes = customModes.map((settings, index) => {
+    const node = at(root, "customModes", index, "roots");
+    if (node && givenRoots) problems.error(node, "expected roots here or --root, not both");
+    const roots = node && items(node).map(({ source, value }) => absolutePath(source.folder, String(value)));
+    return toMode(settings, roots ?? givenRoots);
+  });
+  return { modes: new Map(modes.map((mode) => [mode.slug, mode])) };
+}

@@ -1,0 +1,58 @@
+import { distance } from "fastest-levenshtein";
+
+const toolLists = ["allowedMcpServers", "allowedTools", "deniedTools", "disabledTools", "includeTools", "excludeTools"];
+// What people write when they guess at those keys.
+const guesses = [
+  "allowedServers",
+  "deniedServers",
+  "deniedMcpServers",
+  "enabledTools",
+  "blockedTools",
+  "disallowedTools",
+];
+const ofModesAndServers = [
+  ...toolLists,
+  ...guesses,
+  ...["groups", "readOnly", "expose", "roots", "clientRoots"],
+  ...["disabled", "enabled", "enforceRoots", "forwardRoots", "pathArguments", "isolation"],
+];
+
+/** The keys whose loss would widen access, by the section that they stand in. */
+const restricting = new Map([
+  ["", ["include", "customModes", "emptyAllowlist", "auth", "rateLimit", "lock", "allowedMcpServers", "deniedTools"]],
+  ["customModes", ofModesAndServers],
+  ["mcpServers", ofModesAndServers],
+  ["server", ["publicUrl", "watch"]],
+  ["auth", ["scopes"]],
+  ["rateLimit", ["requestsPerSecond", "burstSize", "global", "perOperation", "cost", "perItem"]],
+  ["redis", ["onFailure"]],
+  ["limits", ["requestBytes", "resultBytes", "jsonDepth", "sessionsPerCaller", "processesPerServer"]],
+]);
+
+const lettersOf = (word: string) => word.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+const sorted = (word: string) => [...word].sort().join("");
+
+/** The candidate that the word was most likely meant to be, whatever its case and separators. */
+export function nearMiss(word: string, candidates: Iterable<string>): string | undefined {
+  const typed = lettersOf(word);
+  let best: { candidate: string; edits: number } | undefined;
+  for (const candidate of candidates) {
+    const meant = lettersOf(candidate);
+    const tolerance = meant.length <= 5 ? 1 : meant.length <= 11 ? 2 : 3;
+    if (Math.abs(typed.length - meant.length) > tolerance) continue;
+    const edits = distance(typed, meant);
+    // Two swapped letters count as two edits, which a short word could not afford.
+    const close = edits <= tolerance || (edits === 2 && sorted(typed) === sorted(meant));
+    if (close && edits < (best?.edits ?? Infinity)) best = { candidate, edits };
+  }
+  return best?.candidate;
+}
+
+export function didYouMean(word: string, candidates: Iterable<string>): string {
+  const meant = nearMiss(word, candidates);
+  return meant === undefined ? "" : `; did you mean ${meant}?`;
+}
+
+export function looksRestricting(key: string, section: string): boolean {
+  return nearMiss(key, restricting.get(section) ?? []) !== undefined;
+}

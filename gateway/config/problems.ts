@@ -1,0 +1,46 @@
+import type { Origin } from "./tree.ts";
+
+/** A policy that cannot be used. The message holds every error, one a line. */
+export class PolicyError extends Error {
+  override readonly name = "PolicyError";
+}
+
+export function placeOf({ source, position }: Origin): string {
+  return position ? `${source.name}:${position.line}:${position.column}` : source.name;
+}
+
+function describe(origin: Origin, message: string): string {
+  const line = [placeOf(origin), origin.key, message].filter(Boolean).join(": ");
+  // A name in a file must not be able to forge a line or steer the terminal.
+  return line.replace(/\p{Cc}/gu, "\uFFFD");
+}
+
+function inReadingOrder(lines: ReadonlySet<string>): string[] {
+  return lines.size > 1 ? [...lines].sort(new Intl.Collator("en", { numeric: true }).compare) : [...lines];
+}
+
+/** Collects what is wrong with a policy. A message may quote a name, but never a value: any value may be a secret. */
+export class Problems {
+  readonly #errors = new Set<string>();
+  readonly #warnings = new Set<string>();
+
+  error(origin: Origin, message: string): void {
+    this.#errors.add(describe(origin, message));
+  }
+
+  warn(origin: Origin, message: string): void {
+    this.#warnings.add(describe(origin, message));
+  }
+
+  get warnings(): string[] {
+    return inReadingOrder(this.#warnings);
+  }
+
+  get failed(): boolean {
+    return this.#errors.size > 0;
+  }
+
+  toError(): PolicyError {
+    return new PolicyError(inReadingOrder(this.#errors).join("\n"));
+  }
+}

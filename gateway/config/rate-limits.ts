@@ -1,0 +1,51 @@
+import type { Rate, RateLimits } from "../../policies/rate-limit/limits.ts";
+import { Secret } from "../../policies/secret.ts";
+import { largestBurst } from "../../policies/settings.ts";
+import type { DropIn } from "./drop-in.ts";
+import type { RedisSettings } from "./policy.ts";
+import type { Problems } from "./problems.ts";
+import type { Settings } from "./schema.ts";
+import { at, type Node, nearest } from "./tree.ts";
+
+/** With no size given, a bucket holds one second's worth. */
+function rateOf(requestsPerSecond: number, burstSize = Math.min(Math.ceil(requestsPerSecond), largestBurst)): Rate {
+  return { requestsPerSecond, burstSize };
+}
+
+export function resolveRateLimits(root: Node, { rateLimit }: Settings, dropIn?: DropIn): RateLimits | false {
+  const asked = dropIn?.rateLimit === undefined ? undefined : rateOf(dropIn.rateLimit);
+  if (!rateLimit || (dropIn && !at(root, "rateLimit"))) return asked ? { ...asked, perOperation: [] } : false;
+  const { requestsPerSecond, burstSize, global, perOperation } = rateLimit;
+  return {
+    ...(asked ?? { requestsPerSecond, burstSize }),
+    global: global && rateOf(global.requestsPerSecond, global.burstSize),
+    perOperation: Object.entries(perOperation).map(([pattern, { requestsPerSecond, burstSize, cost, perItem }]) => ({
+      pattern,
+      rate: requestsPerSecond === undefined ? undefined : rateOf(requestsPerSecond, burstSize),
+      cost,
+      perItem,
+    })),
+  };
+}
+
+export function resolveRedis(root: Node, { redis }: Settings, problems: Problems): RedisSettings | undefined {
+  if (!redis) return undefined;
+  const node = nearest(root, "redis");
+  const { url, options, keyPrefix, onFailure } = redis;
+  // MODEGATE_REDIS_URL beats a file's cluster.
+  const cluster = at(node, "url")?.source.kind === "literal" ? undefined : redis.cluster;
+  if (url && cluster) problems.error(nearest(node, "cluster"), "expected url or cluster, not both");
+  if (!url && !cluster && !options) {
+    const lack = "names no Redis: expected url, cluster, options or MODEGATE_REDIS_URL";
+    if (onFailure === "local") problems.warn(node, `${lack}. Each process counts on its own`);
+    else if (!node.damaged) problems.error(node, lack);
+    return undefined;
+  }
+  return {
+    url: url === undefined ? undefined : new Secret(url),
+    cluster: cluster?.map((seed) => new Secret(seed)),
+    options: () => structuredClone(options ?? {}),
+    keyPrefix,
+    onFailure,
+  };
+}

@@ -1,0 +1,163 @@
+import { createHash } from "node:crypto";
+import type { ServerEntry } from "../policy.ts";
+import type { Problems } from "../problems.ts";
+import type { ServerSettings, Settings } from "../schema.ts";
+import { at, entries, type Node, nearest, prune } from "../tree.ts";
+import { isPlainText, type Template, Unset, type Variables } from "../variables.ts";
+import { type Ingredients, type Recipe, recipes } from "./endpoints.ts";
+import { fillFor, fillWithSample } from "./fill.ts";
+import { type Gateway, isItself } from "./itself.ts";
+
+type Kind = ServerEntry["kind"];
+
+interface Context {
+  readonly env: NodeJS.ProcessEnv;
+  readonly variables: Variables;
+  readonly problems: Problems;
+  readonly gateway: Gateway;
+  /** Why a server is out of service already, by its name. */
+  readonly outages: ReadonlyMap<string, string>;
+}
+
+/** The keys that say how each kind of server is reached. The first is required. */
+const endpointKeys: Record<Kind, readonly [string, ...string[]]> = {
+  command: ["command", "args", "env", "envFile", "cwd"],
+  url: ["url", "headers"],
+  zim: ["directories", "env", "envFile"],
+};
+const anyEndpointKey = new Set(Object.values(endpointKeys).flat());
+
+export const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex");
+
+/** Expands the values that no caller changes, before they are validated. Returns each server's first unset variable. */
+export function expandServerRules(root: Node, variables: Variables): Map<string, string> {
+  const outages = new Map<string, string>();
+  for (const [name, server] of entries(at(root, "mcpServers"))) {
+    const unset = new Map(
+      [...entries(server)].flatMap(([key, node]) => (anyEndpointKey.has(key) ? [] : [...variables.expand(node)])),
+    );
+    const [reason] = unset.values();
+    if (reason === undefined) continue;
+    outages.set(name, reason);
+    prune(server, new Set(unset.keys()));
+    // This is no error, so it must not hide one.
+    server.damaged = false;
+  }
+  return outages;
+}
+
+function kindOf({ type, command, url }: ServerSettings): Kind | undefined {
+  if (type) return type === "zim" ? type : type === "stdio" ? "command" : "url";
+  if (command !== undefined) return "command";
+  return url === undefined ? undefined : "url";
+}
+
+function checkKeys(node: Node, kind: Kind | undefined, problems: Problems): kind is Kind {
+  if (!kind || !at(node, endpointKeys[kind][0])) {
+    const expected = kind ? `${endpointKeys[kind][0]}, as its type says` : "command, url or type: zim";
+    if (!node.damaged) problems.error(node, `expected ${expected}`);
+    return false;
+  }
+  for (const [key, value] of entries(node)) {
+    if (!anyEndpointKey.has(key) || endpointKeys[kind].includes(key)) continue;
+    if (key === "command" || key === "url") problems.error(value, `expected only one of command, url and type: zim`);
+    else problems.warn(value, `ignored: a ${kind} server has no ${key}`);
+  }
+  return true;
+}
+
+/** An endpoint's recipe, the templates that went into it, and its first unset variable. */
+function prepare(node: Node, kind: Kind, settings: ServerSettings, { env, variables, problems }: Context) {
+  const templates: Template[] = [];
+  const unset: { node: Node; reason: string }[] = [];
+  function attempt<T>(node: Node, work: () => T): T | undefined {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof Unset)) throw error;
+      unset.push({ node, reason: error.message });
+      return undefined;
+    }
+  }
+  const template: Ingredients["template"] = (value, check) => {
+    const parts = attempt(value, () => variables.template(value));
+    if (!parts) return [];
+    const sample = fillWithSample(parts);
+    const fault = sample.includes("\0") ? "expected text without a NUL character" : check?.(sample);
+    if (fault) problems.error(value, fault);
+    templates.push(parts);
+    return parts;
+  };
+  const recipe = attempt(nearest(node, "envFile"), () => recipes[kind]({ node, settings, env, variables, template }));
+  return { recipe, templates, unset };
+}
+
+function cook(recipe: Recipe, ...fill: Parameters<Recipe>): ReturnType<ServerEntry["endpointFor"]> {
+  try {
+    return recipe(...fill);
+  } catch (error) {
+    if (error instanceof Unset) return { unavailable: error.message };
+    throw error;
+  }
+}
+
+function resolveServer(
+  name: string,
+  node: Node,
+  settings: ServerSettings,
+  context: Context,
+): ServerEntry | "itself" | undefined {
+  const { problems } = context;
+  const kind = kindOf(settings);
+  if (!checkKeys(node, kind, problems)) return undefined;
+
+  const { recipe, templates, unset } = prepare(node, kind, settings, context);
+  const sample = recipe && cook(recipe, fillWithSample);
+  if (sample && !("unavailable" in sample) && isItself(sample, context.gateway)) return "itself";
+
+  const outage = context.outages.get(name);
+  if (outage !== undefined) unset.push({ node, reason: outage });
+  if (!settings.disabled)
+    for (const { node, reason } of unset) problems.warn(node, `${reason}, so ${name} is out of service`);
+  const unavailable = [...new Set(unset.map(({ reason }) => reason))].join(", and ");
+
+  const dependsOnCaller = !templates.every(isPlainText);
+  if (kind === "zim" && dependsOnCaller) problems.error(node, "a zim server is shared, so it cannot use ${caller.*}");
+
+  const connection = {
+    protocol: settings.protocol,
+    isolation: kind === "zim" ? "shared" : settings.isolation,
+    timeout: settings.timeout || Infinity,
+    idleTimeout: settings.idleTimeout || Infinity,
+    forwardHeaders: settings.forwardHeaders.map((header) => header.toLowerCase()),
+  } as const;
+  const { disabled, disabledTools, includeTools, prefix = name, enforceRoots, forwardRoots, pathArguments } = settings;
+  const callerParts = templates.filter((template) => !isPlainText(template));
+  return {
+    ...{ name, kind, disabled, disabledTools, includeTools, prefix, enforceRoots, forwardRoots, pathArguments },
+    ...connection,
+    dependsOnCaller,
+    fingerprint: digest([connection, sample, callerParts, unavailable]),
+    endpointFor: (caller) => (recipe && !unavailable ? cook(recipe, fillFor(caller)) : { unavailable }),
+  };
+}
+
+export function resolveServers(root: Node, settings: Settings, context: Context): Map<string, ServerEntry> {
+  const servers = new Map<string, ServerEntry>();
+  const section = nearest(root, "mcpServers");
+  let faulty = section.damaged;
+  let skipped = "";
+  for (const [name, node] of entries(at(root, "mcpServers"))) {
+    const server = settings.mcpServers[name];
+    const entry = server && resolveServer(name, node, server, context);
+    if (entry === "itself") {
+      context.problems.warn(node, "skipped: it is this gateway itself");
+      skipped = ` (${name} is this gateway itself)`;
+    } else if (entry) servers.set(name, entry);
+    else faulty = true;
+  }
+  if (servers.size === 0 && !faulty) {
+    context.problems.error(section, `the policy has no server${skipped}: expected at least one under mcpServers`);
+  }
+  return servers;
+}

@@ -1,0 +1,75 @@
+/** A file, a variable or a flag that settings came from. */
+export interface Source {
+  /** As messages give it. */
+  readonly name: string;
+  /** What its relative paths are relative to. */
+  readonly folder: string;
+  /** A `policy` is written for Modegate. A `borrowed` file may be another program's. A `literal` is never expanded. */
+  readonly kind: "policy" | "borrowed" | "literal";
+}
+
+export interface Origin {
+  readonly source: Source;
+  /** The key as its file spells it, such as `servers.git.args[0]`. */
+  readonly key: string;
+  readonly position?: { readonly line: number; readonly column: number };
+}
+
+export type Scalar = string | number | boolean | null;
+
+/** A value that remembers where it was written, through includes and merges. */
+export interface Node extends Origin {
+  value: Scalar | Node[] | Map<string, Node>;
+  /** A number or boolean as it was spelled, so that `1.10` can stay `1.10`. */
+  readonly spelling?: string;
+  /** Text from a variable, which may stand for a number or a boolean. */
+  expanded?: boolean;
+  /** It lost a child to an error, so what it now lacks is no news. */
+  damaged?: boolean;
+}
+
+export function entries(node: Node | undefined): Map<string, Node> {
+  return node?.value instanceof Map ? node.value : new Map();
+}
+
+export function items(node: Node | undefined): Node[] {
+  return Array.isArray(node?.value) ? node.value : [];
+}
+
+function child(node: Node | undefined, key: PropertyKey): Node | undefined {
+  return typeof key === "number" ? items(node)[key] : entries(node).get(String(key));
+}
+
+export function at(node: Node | undefined, ...path: readonly PropertyKey[]): Node | undefined {
+  return path.reduce(child, node);
+}
+
+/** The node at the path or, failing that, the nearest one above it. */
+export function nearest(node: Node, ...path: readonly PropertyKey[]): Node {
+  const [key, ...rest] = path;
+  const next = key === undefined ? undefined : child(node, key);
+  return next ? nearest(next, ...rest) : node;
+}
+
+/** Every node at or below this one that holds text. */
+export function texts(node: Node | undefined): Node[] {
+  if (typeof node?.value === "string") return [node];
+  return [...items(node), ...entries(node).values()].flatMap(texts);
+}
+
+export function toPlain({ value }: Node): unknown {
+  if (value instanceof Map) return Object.fromEntries([...value].map(([key, node]) => [key, toPlain(node)]));
+  return Array.isArray(value) ? value.map(toPlain) : value;
+}
+
+/** Takes the nodes out of the tree, and marks their parents as damaged. */
+export function prune(node: Node, faulty: ReadonlySet<Node>): void {
+  for (const [key, below] of [...items(node).entries(), ...entries(node)]) {
+    if (!faulty.has(below)) prune(below, faulty);
+    else {
+      node.damaged = true;
+      entries(node).delete(String(key));
+    }
+  }
+  if (Array.isArray(node.value)) node.value = node.value.filter((item) => !faulty.has(item));
+}

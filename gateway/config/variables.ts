@@ -1,0 +1,138 @@
+import { homedir } from "node:os";
+import { basename, sep } from "node:path";
+import { parseEnv } from "node:util";
+import { absolutePath, readText } from "./files/text.ts";
+import type { Problems } from "./problems.ts";
+import { type Node, texts } from "./tree.ts";
+
+export interface CallerVariable {
+  /** What follows `caller.`. */
+  readonly name: string;
+  readonly fallback?: string;
+}
+
+/** Text with all but the caller's variables filled in. No part of it is ever expanded again. */
+export type Template = readonly (string | CallerVariable)[];
+
+/** A variable without a value. Clients may see the message, so it holds no path and no secret. */
+export class Unset extends Error {}
+
+// `$${` is a literal `${`. A default may itself hold variables.
+const variable = /\$\$\{|\$\{((?:[^{}]|\$\{[^{}]*\})*)\}/g;
+
+export const isPlainText = (template: Template) => template.every((part) => typeof part === "string");
+
+/** Fills in variables, and remembers the files that it read for them. */
+export class Variables {
+  readonly #env: Map<string, string | undefined>;
+  readonly #problems: Problems;
+  readonly #read = new Map<string, ReturnType<typeof readText>>();
+
+  constructor(env: NodeJS.ProcessEnv, problems: Problems) {
+    this.#env = new Map(Object.entries(env));
+    this.#problems = problems;
+  }
+
+  get files(): string[] {
+    return [...this.#read.keys()];
+  }
+
+  get(name: string): string | undefined {
+    // Windows has no case in the names of variables, and spells PATH as Path.
+    return this.#env.get(name) ?? (process.platform === "win32" ? process.env[name] : undefined);
+  }
+
+  /** The file is a convenience: a machine that lacks it may well have the variables themselves. */
+  addEnvFile(node: Node | undefined): void {
+    if (typeof node?.value !== "string") return;
+    try {
+      for (const [name, value] of this.readEnvFile(node, node.value)) this.#env.set(name, this.get(name) ?? value);
+    } catch (error) {
+      if (!(error instanceof Unset)) throw error;
+      this.#problems.warn(node, error.message);
+    }
+  }
+
+  readEnvFile(node: Node, path: string): [string, string][] {
+    return Object.entries(parseEnv(this.#readFile(node, path)) as Record<string, string>);
+  }
+
+  /** Throws `Unset`. */
+  template(node: Node, { emptyIsUnset = false, text = String(node.value) } = {}): Template {
+    if (node.source.kind === "literal") return [text];
+    const parts: Template[] = [];
+    let end = 0;
+    for (const { 0: whole, 1: body, index } of text.matchAll(variable)) {
+      parts.push([text.slice(end, index)], body === undefined ? ["${"] : this.#fill(node, body, emptyIsUnset));
+      end = index + whole.length;
+    }
+    return [...parts.flat(), text.slice(end)];
+  }
+
+  /**
+   * Expands all text at or below the node, in place, and returns the nodes that it could not. An empty variable counts
+   * as unset, or a root of `${PROJECT}/` would become the whole disk.
+   */
+  expand(root: Node | undefined): Map<Node, string> {
+    const unset = new Map<Node, string>();
+    for (const node of texts(root)) {
+      try {
+        const template = this.template(node, { emptyIsUnset: true });
+        if (!isPlainText(template)) this.#problems.error(node, "${caller.*} is known only in how a server is reached");
+        node.expanded ||= template.length > 1;
+        node.value = template.join("");
+      } catch (error) {
+        if (!(error instanceof Unset)) throw error;
+        unset.set(node, error.message);
+      }
+    }
+    return unset;
+  }
+
+  #fill(node: Node, body: string, emptyIsUnset: boolean): Template {
+    const [name = "", fallbackText] = body.split(/:-(.*)/s);
+    const fallback = () => this.template(node, { emptyIsUnset, text: fallbackText });
+    if (/^caller\../.test(name)) {
+      const parts = fallbackText === undefined ? undefined : fallback();
+      if (parts && !isPlainText(parts)) this.#problems.error(node, "a caller's variable cannot be another's default");
+      return [{ name: name.slice("caller.".length), fallback: parts?.join("") }];
+    }
+    try {
+      const value = this.#valueOf(node, name);
+      if (value === undefined) {
+        this.#problems.warn(node, "holds a ${...} that is no variable, and stays as it is. Write $${ to say so");
+        return [`\${${body}}`];
+      }
+      if (value === "" && (emptyIsUnset || fallbackText !== undefined)) {
+        throw new Unset(`the variable ${basename(name)} is empty`);
+      }
+      return [value];
+    } catch (error) {
+      if (error instanceof Unset && fallbackText !== undefined) return fallback();
+      throw error;
+    }
+  }
+
+  #valueOf(node: Node, name: string): string | undefined {
+    if (name === "userHome") return homedir();
+    if (name === "workspaceFolder") return node.source.folder;
+    if (name === "workspaceFolderBasename") return basename(node.source.folder);
+    if (name === "pathSeparator" || name === "/") return sep;
+    if (name.startsWith("file:")) return this.#readFile(node, name.slice("file:".length)).replace(/\n$/, "");
+
+    const input = /^input:(.+)/.exec(name)?.[1];
+    const key = input?.replace(/\W/g, "_").toUpperCase() ?? /^(?:env:)?([A-Za-z_]\w*)$/.exec(name)?.[1];
+    if (key === undefined) return undefined;
+    const value = this.get(key);
+    if (value === undefined) throw new Unset(`the variable ${key} is not set`);
+    return value;
+  }
+
+  #readFile(node: Node, path: string): string {
+    const file = absolutePath(node.source.folder, this.template(node, { text: path }).join(""));
+    const text = this.#read.get(file) ?? readText(file);
+    this.#read.set(file, text);
+    if (typeof text !== "string") throw new Unset(`the file ${basename(file)} ${text.failure}`);
+    return text;
+  }
+}

@@ -1,0 +1,32 @@
+const pollMs = 150;
+/** Longer than a poll, so that a save in several steps is one change. */
+const quietMs = 200;
+
+/** Calls `onChange` once the files have changed and then been left alone. They need not exist. */
+export async function watchFiles(files: readonly string[], onChange: () => void): Promise<{ close(): Promise<void> }> {
+  if (files.length === 0) return { close: async () => {} };
+  const { watch } = await import("chokidar");
+  // Polling follows the path rather than the inode, so it sees through swapped symlinks and container mounts.
+  const watcher = watch([...files], {
+    backend: "polling",
+    pollingInterval: pollMs,
+    pollingBinaryInterval: pollMs,
+    ignoreInitial: true,
+    depth: 0,
+  });
+  let timer: NodeJS.Timeout | undefined;
+  const changed = () => {
+    clearTimeout(timer);
+    timer = setTimeout(onChange, quietMs);
+  };
+  watcher.on("all", (_event, path) => files.includes(path) && changed());
+  // The reload that follows says what is wrong with the file.
+  watcher.on("error", changed);
+  await new Promise<void>((ready) => watcher.once("ready", ready));
+  return {
+    close() {
+      clearTimeout(timer);
+      return watcher.close();
+    },
+  };
+}

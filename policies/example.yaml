@@ -1,0 +1,64 @@
+# yaml-language-server: $schema=../dist/policy.schema.json
+#
+# The policy that `npm start` serves: four modes over three official MCP servers, which `npm install` has put
+# in node_modules. Paths are relative to this file. docs/configuration.md describes every key.
+
+mcpServers:
+  # Reads and writes files. It is started on the whole checkout, and each mode's roots narrow that.
+  files:
+    command: node
+    args: [node_modules/@modelcontextprotocol/server-filesystem/dist/index.js, .]
+    cwd: ..
+    # A deprecated twin of read_text_file, so no mode needs it.
+    disabledTools: [read_file]
+
+  # A knowledge graph, which it keeps in a file of its own under node_modules.
+  memory:
+    command: node
+    args: [../node_modules/@modelcontextprotocol/server-memory/dist/index.js]
+
+  # Shows off the protocol: progress, sampling, elicitation, prompts and resources.
+  everything:
+    command: node
+    args: [../node_modules/@modelcontextprotocol/server-everything/dist/index.js, stdio]
+
+# Each mode is served at /mcp/SLUG. Roo Code's .roomodes has the same shape.
+customModes:
+  # Edits the checkout and keeps notes, but can neither move a file nor forget anything.
+  - slug: code
+    name: Code
+    allowedMcpServers: [files, memory]
+    deniedTools: [files/move_file, "memory/delete_*"]
+    roots: [..]
+
+  # The same servers, but only the tools that change nothing, and only the manual.
+  - slug: ask
+    name: Ask
+    allowedMcpServers: [files, memory]
+    readOnly: true
+    roots: [../docs]
+
+  # No files and no notes. It may not see the server's environment either.
+  - slug: demo
+    name: Demo
+    allowedMcpServers: [everything]
+    deniedTools: [everything/get-env]
+
+  # Every server behind two tools, search_tools and call_tool, for a client that is short of context.
+  - slug: search
+    name: Search
+    toolSearch: true
+    deniedTools: [everything/get-env]
+    roots: [..]
+
+# What /mcp serves.
+defaultMode: ask
+
+# `modegate check` fails if the policy stops deciding these calls so.
+tests:
+  - { mode: code, call: files/write_file, arguments: { path: /etc/hosts, content: "" }, expect: deny }
+  - { mode: code, call: memory/create_entities, expect: allow }
+  - { mode: code, call: memory/delete_entities, expect: deny }
+  - { mode: ask, call: files/write_file, expect: deny }
+  - { mode: demo, call: everything/echo, expect: allow }
+  - { mode: demo, call: files/read_text_file, expect: deny }

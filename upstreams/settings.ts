@@ -1,0 +1,51 @@
+import { z } from "zod";
+
+/** A token in the sense of RFC 9110, section 5.6.2. */
+export const headerNamePattern = /^[\w!#$%&'*+.^`|~-]+$/;
+
+const text = z.string().min(1);
+const headerName = z.string().regex(headerNamePattern, "expected a header's name");
+// A timer cannot wait longer than 2^31 ms.
+const seconds = z.number().min(0).max(2_000_000);
+
+// A caller's credentials, and the headers that belong to one hop or one session.
+const neverForwarded =
+  /^((proxy-)?authorization|cookie|host|connection|keep-alive|upgrade|te|expect|transfer-encoding|accept(-encoding)?|content-.*|last-event-id|mcp-(session-id|protocol-version|method|name|param-.*))$/i;
+
+export const upstreamSettings = z.strictObject({
+  type: z
+    .enum(["stdio", "http", "streamable-http", "sse", "zim"])
+    .optional()
+    .describe("How the server is reached. A URL's transport is found by probing when this is left out."),
+  command: text.optional().describe("The program to start. It is not run through a shell."),
+  args: z.array(z.string()).optional().describe("The program's arguments."),
+  env: z
+    .record(z.string().regex(/^[^=]+$/, "expected NAME: value"), z.string())
+    .optional()
+    .describe("The program's variables. Of the gateway's own it gets only a few, such as PATH and HOME."),
+  envFile: text.optional().describe("A file of NAME=value lines to add to env."),
+  cwd: text.optional().describe("Where the program starts. By default, the folder of this file."),
+  url: text.optional().describe("The server's http(s) URL."),
+  headers: z.record(headerName, z.string()).optional().describe("Sent with every request to the server."),
+  forwardHeaders: z
+    .array(
+      headerName.refine(
+        (name) => !neverForwarded.test(name),
+        "expected another header: Authorization, Cookie and the transport's own are never passed on",
+      ),
+    )
+    .default([])
+    .describe("Client headers to pass on. Never Authorization or Cookie."),
+  directories: z.array(text).min(1).optional().describe("The folders that hold a zim server's archives."),
+  surface: z
+    .enum(["advanced", "simple"])
+    .default("advanced")
+    .describe("A zim server's tools: all of them, or zim_query alone."),
+  protocol: z.enum(["auto", "legacy", "modern"]).default("auto").describe("The server's era. auto probes for it."),
+  isolation: z
+    .enum(["caller", "shared", "session"])
+    .default("caller")
+    .describe("Who shares a connection. A zim server is always shared."),
+  timeout: seconds.default(300).describe("Seconds that a call may go without a result or progress. 0 is no limit."),
+  idleTimeout: seconds.default(1800).describe("Seconds without use before a connection stops. 0 is no limit."),
+});
