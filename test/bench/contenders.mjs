@@ -64,8 +64,8 @@ const listings = new Map();
 export const modegateList = {
   name: "Modegate, 1,000 tools",
   async start(era) {
-    // One more than are listed: the mode denies one.
-    const subject = await startModegate({ tools: 1001 });
+    // The mode denies one of the tools. This contender makes no calls, so it has none to find in the audit file.
+    const { confirmAudited, ...subject } = await startModegate({ tools: 1001 });
     const client = await Client.open(subject, era);
     const request = client.request("tools/list");
     const reply = await client.send(request);
