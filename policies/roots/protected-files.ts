@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { contains, locate } from "./places.ts";
+import { entryAt } from "./real-location.ts";
 
 /** A file that is yet to be created has no spelling on a disk that ignores case. */
 const caseless = (path: string) => path.toLowerCase();
@@ -10,8 +11,9 @@ export function isProtected(files: readonly string[], real: string): boolean {
   const wanted = caseless(real);
   if (files.some((file) => caseless(locate(file)?.real ?? file) === wanted)) return true;
 
-  const inode = files.length > 0 ? hardLinkedInode(real) : undefined;
-  return inode !== undefined && files.some((file) => hardLinkedInode(file) === inode);
+  const entry = files.length > 0 ? entryAt(real) : undefined;
+  const isHardLinked = entry?.isFile() === true && entry.nlink > 1;
+  return isHardLinked && files.map(inodeOf).includes(inodeOf(real));
 }
 
 /** Whether a real location holds one of the files, or any folder or symlink on the way to it. */
@@ -24,7 +26,7 @@ export function holdsProtected(files: readonly string[], real: string): boolean 
   });
 }
 
-function hardLinkedInode(path: string): string | undefined {
+function inodeOf(path: string): string | undefined {
   const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
-  return stats?.isFile() && stats.nlink > 1n ? `${stats.dev}:${stats.ino}` : undefined;
+  return stats && `${stats.dev}:${stats.ino}`;
 }

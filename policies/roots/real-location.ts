@@ -12,12 +12,7 @@ export type Listings = Map<string, Map<string, string[]>>;
 
 /** Where an absolute path leads, whether or not anything is there yet. Throws where that cannot be told. */
 export function realLocation(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch (error) {
-    if (!isAbsence(error)) throw error;
-    return followSegments(path);
-  }
+  return entryAt(path) && unlessAbsent(() => realpathSync.native(path)) === path ? path : followSegments(path);
 }
 
 /**
@@ -52,15 +47,21 @@ function followSegments(path: string): string {
     if (!entry) missing.push(name);
     else if (!entry.isSymbolicLink()) reached = next;
     else {
-      const target = readlinkSync(next);
-      // A target that is not UTF-8 is read as another name than the kernel would follow.
-      if (++symlinks > MAX_SYMLINKS || target.includes("\uFFFD")) throw new Error("a symlink cannot be followed");
+      if (++symlinks > MAX_SYMLINKS) throw new Error("the symlinks form a loop");
+      const target = targetOf(next);
       if (isAbsolute(target)) reached = parse(target).root;
       pending.push(...segmentsOf(target).reverse());
     }
   }
   // On a disk that ignores case, this gives the part that exists its true spelling.
   return join(realpathSync.native(reached), ...missing);
+}
+
+function targetOf(symlink: string): string {
+  if (symlink.startsWith("/proc/")) throw new Error("a link such as /proc/self leads the server somewhere else");
+  const target = readlinkSync(symlink);
+  if (target.includes("\uFFFD")) throw new Error("a target that is not UTF-8 cannot be read as it is");
+  return target;
 }
 
 function equivalentIn(folder: string, name: string, listings: Listings): string | undefined {
@@ -83,19 +84,15 @@ function segmentsOf(path: string): string[] {
   return segments.filter((segment) => segment !== "" && segment !== ".");
 }
 
-const entryAt = (path: string) => unlessAbsent(() => lstatSync(path, { throwIfNoEntry: false }));
+export const entryAt = (path: string) => unlessAbsent(() => lstatSync(path, { throwIfNoEntry: false }));
 const namesIn = (folder: string) => unlessAbsent(() => readdirSync(folder)) ?? [];
 
 function unlessAbsent<T>(look: () => T): T | undefined {
   try {
     return look();
   } catch (error) {
-    if (isAbsence(error)) return undefined;
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT" || code === "ENOTDIR") return undefined;
     throw error;
   }
-}
-
-function isAbsence(error: unknown): boolean {
-  const { code } = error as NodeJS.ErrnoException;
-  return code === "ENOENT" || code === "ENOTDIR";
 }

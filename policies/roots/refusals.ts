@@ -6,7 +6,7 @@ export const MAX_PATHS = 10_000;
  */
 export const REFUSALS = {
   outside: ["a path is outside the roots", ""],
-  unresolved: ["a path cannot be resolved: a symlink loop, no permission, or a name with two spellings", ""],
+  unresolved: ["a path cannot be resolved, as with a symlink loop or a folder that may not be read", ""],
   "no roots": [
     "there are no effective roots",
     " There are none: give the mode `roots`, or have the client offer roots, within the mode's if it has any.",
