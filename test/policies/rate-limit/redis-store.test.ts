@@ -1,6 +1,6 @@
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { RateLimiter } from "../../../policies/rate-limit/limiter.ts";
-import { hasRedis, startRedis } from "../../support/redis.ts";
+import { hasRedis, startRedis, startRedisCluster } from "../../support/redis.ts";
 import { aRedisStore, slow } from "./clients.ts";
 
 describe.skipIf(!hasRedis)("buckets in Redis", () => {
@@ -64,4 +64,17 @@ describe.skipIf(!hasRedis)("buckets in Redis", () => {
     expect(await charge()).toEqual({ allowed: true });
     expect(await server.call("EXISTS", "modegate:v1:{rate}:caller:ada")).toBe(1);
   });
+});
+
+test.skipIf(!hasRedis)("a Cluster that stalls holds no call, and is used again when it wakes", async () => {
+  const cluster = await startRedisCluster();
+  onTestFinished(cluster.close);
+  const limits = new RateLimiter({ ...slow(20), perOperation: [] }, await aRedisStore(cluster));
+  const charge = () => limits.charge("ada", "files", "read", {});
+
+  for (const node of cluster.nodes) node.pause();
+  expect((await charge()).unavailable).toBe(true);
+  expect(charge().unavailable).toBe(true);
+  for (const node of cluster.nodes) node.resume();
+  await expect.poll(charge).toEqual({ allowed: true });
 });
