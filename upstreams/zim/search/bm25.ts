@@ -1,0 +1,49 @@
+import type { Database } from "./database.ts";
+import { allOf, end, type PostingList } from "./postings.ts";
+
+export interface Scored {
+  readonly document: number;
+  readonly score: number;
+}
+
+// Xapian's defaults, which libzim keeps.
+const k1 = 1;
+const b = 0.5;
+const shortestRelativeLength = 0.5;
+
+/** The best `count` documents that hold every term, and how many do. */
+export function rank(database: Database, lists: PostingList[], count: number): { best: Scored[]; total: number } {
+  const terms = lists
+    .toSorted((one, other) => one.frequency - other.frequency)
+    .map((list) => ({ list, weight: termWeight(list.frequency, database.documentCount) }));
+  const scoreAt = (relativeLength: number) => {
+    const damping = k1 * (relativeLength * b + (1 - b));
+    let score = 0;
+    for (const { list, weight } of terms) score += weight * (list.occurrences / (damping + list.occurrences));
+    return score;
+  };
+
+  const matches = allOf(lists);
+  const perMeanLength = 1 / database.meanLength;
+  let best: Scored[] = [];
+  let threshold = -1;
+  let total = 0;
+  for (let document = matches.advance(1); document !== end; document = matches.advance(document + 1)) {
+    total++;
+    // Most documents would lose even if they were the shortest, and then their length need not be read.
+    if (scoreAt(shortestRelativeLength) <= threshold) continue;
+    const score = scoreAt(Math.max(database.length(document) * perMeanLength, shortestRelativeLength));
+    if (score <= threshold || best.push({ document, score }) < 2 * count) continue;
+    best = keepBest(best, count);
+    threshold = best.at(-1)?.score ?? threshold;
+  }
+  return { best: keepBest(best, count), total };
+}
+
+const keepBest = (scored: Scored[], count: number) =>
+  scored.sort((one, other) => other.score - one.score || one.document - other.document).slice(0, count);
+
+function termWeight(frequency: number, documentCount: number): number {
+  const rarity = (documentCount - frequency + 0.5) / (frequency + 0.5);
+  return Math.log(rarity < 2 ? rarity / 2 + 1 : rarity) * (k1 + 1);
+}

@@ -1,0 +1,70 @@
+import { createRequire } from "node:module";
+
+// A query must become the same terms that libzim made of the articles, or it finds nothing.
+
+const cjk = String.raw`[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{scx=Bopomofo}]`;
+const wordCharacter = String.raw`[\p{L}\p{N}\p{Pc}]`;
+const letter = `(?:(?!${cjk})${wordCharacter})`;
+const joiner = String.raw`(?:['&·״‧]|(?<=\p{Nd})[.,;](?=\p{Nd}))`;
+const suffix = `(?:[+#]{1,3}(?![+#]|${letter}))`;
+const word = new RegExp(`(?:(?=${cjk})${wordCharacter})+|${letter}+(?:${joiner}${letter}+)*${suffix}?`, "gu");
+const startsCjk = new RegExp(`^${cjk}`, "u");
+
+/** The languages that both Xapian 1.4 and snowball-stemmers can stem. */
+const algorithms = new Map(
+  Object.entries({
+    ar: "arabic",
+    ca: "catalan",
+    da: "danish",
+    de: "german",
+    en: "english",
+    es: "spanish",
+    eu: "basque",
+    fi: "finnish",
+    fr: "french",
+    ga: "irish",
+    hu: "hungarian",
+    hy: "armenian",
+    it: "italian",
+    nb: "norwegian",
+    nl: "dutch",
+    nn: "norwegian",
+    no: "norwegian",
+    pt: "portuguese",
+    ro: "romanian",
+    ru: "russian",
+    sv: "swedish",
+    ta: "tamil",
+    tr: "turkish",
+  }),
+);
+
+export type Stemmer = (word: string) => string;
+
+export const fold = (text: string) => text.toLowerCase().normalize("NFD").replace(/\p{M}/gu, "").normalize("NFC");
+
+export function words(text: string): string[] {
+  const plain = fold(text)
+    .replace(/[’‛]/g, "'")
+    .replace(/[\u200b-\u200d\u2060\ufeff]/g, "");
+  return plain.match(word) ?? [];
+}
+
+export const isCjk = (text: string) => startsCjk.test(text);
+
+/** Scripts without spaces are indexed as every character and every adjacent pair. */
+export function characterGrams(run: string): string[] {
+  const characters = [...run];
+  return [...characters, ...characters.slice(1).map((second, at) => characters[at] + second)];
+}
+
+/** Takes a language code of two or three letters. One that has no stemmer, or is junk, leaves words as they are. */
+export function stemmerFor(language: string): Stemmer {
+  const code = /^[a-z]{2,3}(?=$|[-_])/i.exec(language)?.[0];
+  const algorithm = code && algorithms.get(new Intl.Locale(code).language);
+  if (!algorithm) return (text) => text;
+  // Loaded on first use, because it is nearly a megabyte of code.
+  const snowball: typeof import("snowball-stemmers") = createRequire(import.meta.url)("snowball-stemmers");
+  const stemmer = snowball.newStemmer(algorithm);
+  return (text) => stemmer.stem(text);
+}
