@@ -50,6 +50,9 @@ function endpointOf({ command = [], url, headers, zim }: DropIn, cwd: string, en
     for (const [name, value] of headers.map(splitHeader)) {
       joined.set(name, joined.has(name) ? `${joined.get(name)}, ${value}` : value);
     }
+    // Any user of the machine can read a command line, so the token may come by the environment instead.
+    const token = env.MODEGATE_URL_TOKEN?.trim();
+    if (token && !joined.has("authorization")) joined.set("authorization", `Bearer ${token}`);
     return urlEndpoint({ url, headers: Object.fromEntries(joined) });
   }
   const [program, ...args] = command;

@@ -1,19 +1,19 @@
+import { serverSteps, verdict } from "../../policies/access.ts";
 import type { Mode } from "../../policies/mode.ts";
+import { matchesPattern } from "../../policies/pattern.ts";
 import { didYouMean } from "./near-misses.ts";
-import type { Policy, ServerEntry } from "./policy.ts";
+import type { Policy } from "./policy.ts";
 import type { Problems } from "./problems.ts";
 import { at, entries, items, type Node, nearest } from "./tree.ts";
 
 type Resolved = Pick<Policy, "servers" | "modes" | "implicitMode" | "emptyAllowlist">;
 
-/** Says so if no tool of any server could match the rule. A server's name may itself hold a slash. */
+/** Says so if the rule covers no server. A server's name may itself hold a slash. */
 function unknownServerIn(rule: string, servers: ReadonlySet<string>): string | undefined {
-  const [fixed = ""] = rule.split("*");
-  for (const name of servers) {
-    if (fixed.startsWith(`${name}/`) || (fixed !== rule && `${name}/`.startsWith(fixed))) return undefined;
-  }
-  const [name = ""] = rule.split("/");
-  return `unknown server ${name}${didYouMean(name, servers)}`;
+  const names = [...rule.matchAll(/\//g)].map(({ index }) => rule.slice(0, index));
+  const isKnown = (name: string) => servers.has(name) || [...servers].some((server) => matchesPattern(name, server));
+  const [first = ""] = names;
+  return names.some(isKnown) ? undefined : `unknown server ${first}${didYouMean(first, servers)}`;
 }
 
 function checkRules(mode: Node, policy: Resolved, servers: ReadonlySet<string>, problems: Problems): void {
@@ -31,15 +31,11 @@ function checkRules(mode: Node, policy: Resolved, servers: ReadonlySet<string>, 
   }
 }
 
-function serversOf({ usesMcp, allowedMcpServers: names }: Mode, policy: Resolved): ServerEntry[] {
-  if (!usesMcp || (names?.length === 0 && policy.emptyAllowlist === "none")) return [];
-  const listed = names?.length ? [...new Set(names)].flatMap((name) => policy.servers.get(name) ?? []) : undefined;
-  return (listed ?? [...policy.servers.values()]).filter((server) => !server.disabled);
-}
-
 function checkPrefixes(root: Node, mode: Mode, policy: Resolved, problems: Problems): void {
   const owners = new Map<string, string>();
-  for (const { name, prefix } of serversOf(mode, policy)) {
+  for (const server of policy.servers.values()) {
+    if (!verdict(serverSteps(mode, server, policy.emptyAllowlist)).allowed) continue;
+    const { name, prefix } = server;
     const owner = owners.get(prefix);
     owners.set(prefix, name);
     if (owner === undefined) continue;

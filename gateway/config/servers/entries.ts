@@ -101,7 +101,7 @@ function cook(recipe: Recipe, ...fill: Parameters<Recipe>): ReturnType<ServerEnt
   }
 }
 
-function resolveServer(
+export function resolveServer(
   name: string,
   node: Node,
   settings: ServerSettings,
