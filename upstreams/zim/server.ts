@@ -1,0 +1,34 @@
+import { createRequire } from "node:module";
+import { McpServer, type ProtocolEra } from "@modelcontextprotocol/server";
+import type { Library } from "./archive/library.ts";
+import { announceChanges } from "./changes.ts";
+import { registerPrompts } from "./prompts.ts";
+import { registerResources } from "./resources.ts";
+import { browseTool } from "./tools/browse.ts";
+import { getTool } from "./tools/get.ts";
+import { healthTool, serverName } from "./tools/health.ts";
+import { linksTool } from "./tools/links.ts";
+import { metadataTool } from "./tools/metadata.ts";
+import { queryTool } from "./tools/query.ts";
+import { searchTool } from "./tools/search.ts";
+import { sectionTool } from "./tools/section.ts";
+
+const { version } = createRequire(import.meta.url)("modegate/package.json");
+const tools = [queryTool, searchTool, getTool, sectionTool, browseTool, metadataTool, linksTool, healthTool];
+const fixed = { listChanged: false };
+
+export function createServer(library: Library, surface: "simple" | "advanced", era: ProtocolEra): McpServer {
+  const identity = { name: serverName, version };
+  if (surface === "simple") {
+    const server = new McpServer(identity, { capabilities: { tools: fixed } });
+    queryTool(server, library);
+    return server;
+  }
+  const capabilities = { tools: fixed, prompts: fixed, resources: { listChanged: true, subscribe: true } };
+  const server = new McpServer(identity, { capabilities });
+  for (const register of tools) register(server, library);
+  registerPrompts(server, library);
+  registerResources(server, library);
+  announceChanges(server, library, era);
+  return server;
+}

@@ -1,0 +1,103 @@
+import { setImmediate } from "node:timers/promises";
+import type { Archive } from "../archive/archive.ts";
+import type { Entry } from "../archive/entry.ts";
+import type { Library } from "../archive/library.ts";
+import { badInput, showable } from "../errors.ts";
+import { snippet } from "../render/snippet.ts";
+import { maxSearchDepth, searchText } from "../search/fulltext.ts";
+import { within } from "./inputs.ts";
+import { namespaceLetter } from "./namespaces.ts";
+import { onlyPage, Paging, type PagingArguments } from "./paging.ts";
+
+interface TextQuery extends PagingArguments {
+  readonly query: string;
+  readonly namespace?: string | null;
+  readonly content_type?: string | null;
+}
+
+const crossFileBudgetMs = 20_000;
+
+export async function searchArchive(archive: Archive, args: TextQuery, signal: AbortSignal) {
+  const { query } = args;
+  const [namespace, contentType] = [args.namespace?.trim() || null, args.content_type?.trim().toLowerCase() || null];
+  const letter = namespace && namespaceLetter(namespace);
+  const isFiltered = Boolean(namespace ?? contentType);
+  const paging = new Paging(args, {
+    operation: "search",
+    archive,
+    context: [query, letter, contentType],
+    defaultLimit: 10,
+    maxLimit: isFiltered ? 100 : 1000,
+  });
+  const { offset, limit } = paging;
+  const accepts = (entry: Entry) =>
+    (!namespace || entry.namespace === letter) &&
+    (!contentType || Boolean(archive.tryResolve(entry)?.mimeType.toLowerCase().startsWith(contentType)));
+  const hits = await searchText(archive, query, { offset, limit, accepts: isFiltered ? accepts : undefined });
+  if (offset >= maxSearchDepth && offset < hits.total) {
+    throw badInput(`Only the best ${maxSearchDepth} results can be paged. Narrow the query.`, "invalid_offset");
+  }
+
+  const results = [];
+  for (const entry of hits.entries) {
+    const filtered = isFiltered && { namespace: entry.namespace, content_type: archive.tryResolve(entry)?.mimeType };
+    results.push({ path: entry.path, title: entry.title, ...(await passage(archive, entry, hits.terms)), ...filtered });
+    if (results.length % 20 === 0) await setImmediate(undefined, { signal });
+  }
+  const page = paging.page(results, hits.total, offset + limit < Math.min(hits.total, maxSearchDepth));
+
+  let reason: string | undefined;
+  if (hits.terms.length === 0) reason = "bad_query";
+  else if (namespace && !letter) reason = "bad_namespace";
+  else if (hits.indexProblem) reason = "no_xapian_index";
+  else if (hits.total === 0) reason = "0_hits";
+  const hint = hits.indexProblem && `The archive's full-text index ${hits.indexProblem}, so only titles were searched.`;
+  return {
+    query,
+    ...(isFiltered && { namespace_filter: namespace, content_type_filter: contentType }),
+    ...page,
+    page_info: { ...page.page_info, total_is_lower_bound: hits.isLowerBound },
+    _meta: { reason, hint },
+  };
+}
+
+/** A page that cannot be read is still a hit, and says why it has no snippet. */
+export async function passage(archive: Archive, entry: Entry, terms: string[]) {
+  try {
+    return { snippet: await snippet(archive, archive.resolve(entry), terms) };
+  } catch (error) {
+    return { snippet: "", error: showable(error).message };
+  }
+}
+
+/** Archives are ranked each by itself, because their scores cannot be compared. One that fails fails alone. */
+export async function searchLibrary(library: Library, query: string, perFile: number, signal: AbortSignal) {
+  const limit = within("limit", perFile, 1, 50);
+  const listed = library.list();
+  const deadline = performance.now() + crossFileBudgetMs;
+  const results = [];
+  for (const { name, path } of listed) {
+    if (performance.now() > deadline) break;
+    const row = { zim_file_path: name, name, has_hits: false, result: null, error: false };
+    try {
+      const result = await searchArchive(library.open(path), { query, limit }, signal);
+      results.push({ ...row, has_hits: result.results.length > 0, result, error_message: undefined });
+    } catch (error) {
+      signal.throwIfAborted();
+      const { code, message } = showable(error);
+      results.push({ ...row, error: true, error_operation: code ?? "zim_search", error_message: message });
+    }
+    await setImmediate(undefined, { signal });
+  }
+  const failures = results.filter(({ error }) => error).length;
+  return {
+    query,
+    ...onlyPage(results, limit),
+    files_available: listed.length,
+    files_searched: results.length,
+    files_with_hits: results.filter(({ has_hits }) => has_hits).length,
+    files_searched_successfully: results.length - failures,
+    files_failed: failures,
+    budget_exceeded: results.length < listed.length,
+  };
+}

@@ -1,0 +1,74 @@
+import { setImmediate } from "node:timers/promises";
+import type { Archive } from "../archive/archive.ts";
+import { isRedirect } from "../archive/entry.ts";
+import type { Library } from "../archive/library.ts";
+import { showable } from "../errors.ts";
+import { matchTitles, matchTypos, type TitleMatch } from "../search/titles.ts";
+import { checkLength, within } from "./inputs.ts";
+import { onlyPage } from "./paging.ts";
+
+const scores = { exact: 1, start: 0.95, phrase: 0.9, typo: 0.85, words: 0.8 };
+const maxLimit = 50;
+
+export async function findByTitle(archive: Archive, query: string, limit: number) {
+  within("limit", limit, 1, maxLimit);
+  return titlePage(await titleRows(archive, query), query, limit, 1);
+}
+
+export async function findByTitleEverywhere(library: Library, query: string, limit: number, signal: AbortSignal) {
+  within("limit", limit, 1, maxLimit);
+  const listed = library.list();
+  const rows = [];
+  const errors = [];
+  for (const { name, path } of listed) {
+    try {
+      rows.push(await titleRows(library.open(path), query));
+    } catch (error) {
+      errors.push({ zim_file: name, error_message: showable(error).message });
+    }
+    await setImmediate(undefined, { signal });
+  }
+  const best = rows.flat().sort((one, other) => other.score - one.score);
+  return { ...titlePage(best, query, limit, listed.length), errors };
+}
+
+export async function suggest(archive: Archive, partialQuery: string, limit: number) {
+  checkLength("query", partialQuery, 200);
+  within("limit", limit, 1, maxLimit);
+  const { matches, isComplete } = await matchTitles(archive, partialQuery);
+  const type = ({ kind }: TitleMatch) =>
+    kind === "words" ? "title_suggest_match" : kind === "phrase" ? "title_contains_match" : "title_start_match";
+  const rows = matches
+    .slice(0, limit)
+    .map((match) => ({ text: match.entry.title, path: match.item.path, type: type(match) }));
+  const reason = emptyReason(partialQuery, rows) ?? (isComplete ? undefined : "suggestion_total_is_lower_bound");
+  return { partial_query: partialQuery, ...onlyPage(rows, limit, matches.length), _meta: { reason } };
+}
+
+async function titleRows(archive: Archive, query: string) {
+  const { matches } = await matchTitles(archive, query);
+  return (matches.length > 0 ? matches : matchTypos(archive, query)).map(({ entry, item, kind }) => ({
+    path: item.path,
+    title: item.title,
+    score: scores[kind],
+    zim_file: archive.name,
+    match_type: kind === "typo" ? "typo_corrected" : isRedirect(entry) ? "redirect" : "direct",
+    pre_redirect_path: isRedirect(entry) ? entry.path : undefined,
+  }));
+}
+
+function titlePage(rows: Awaited<ReturnType<typeof titleRows>>, query: string, limit: number, filesSearched: number) {
+  return {
+    query,
+    ...onlyPage(rows.slice(0, limit), limit, rows.length),
+    fast_path_hit: rows[0]?.score === scores.exact,
+    fuzzy_path_hit: rows[0]?.match_type === "typo_corrected",
+    files_searched: filesSearched,
+    _meta: { reason: emptyReason(query, rows) },
+  };
+}
+
+function emptyReason(query: string, rows: unknown[]): string | undefined {
+  if (rows.length > 0) return undefined;
+  return query.trim() ? "0_hits" : "bad_query";
+}
