@@ -17,7 +17,7 @@ const groupOptions = z.strictObject({ allowedMcpServers, fileRegex: prose, descr
 
 export const modeSettings = z.strictObject({
   slug: slug.describe("Names the mode in its URL, /mcp/SLUG."),
-  name: z.string().optional().describe("The name that people see."),
+  name: z.string().nullish().describe("The name that people see."),
   roleDefinition: prose,
   whenToUse: prose,
   description: prose,

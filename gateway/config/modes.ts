@@ -13,7 +13,7 @@ function toMode(settings: ModeSettings, roots: readonly string[] | undefined): M
   const { clientRoots, maxTools, toolSearch } = settings;
   return {
     slug,
-    name,
+    name: name ?? undefined,
     usesMcp: groups?.some((group) => (Array.isArray(group) ? group[0] : group) === "mcp") ?? true,
     allowedMcpServers,
     allowedTools,

@@ -19,10 +19,17 @@ const typeNames: Record<string, string> = {
 /** Under these keys `8080` and `true` are meant as text. */
 const textual = /^(args|env|headers|vars|sha256|name|slug|modes?|defaultMode|allowedMcpServers)$/;
 
+function scalarIn(text: string, type: string | undefined): number | boolean | undefined {
+  if (type === "number" && /^\d{1,15}(\.\d+)?$/.test(text)) return Number(text);
+  return type === "boolean" && /^(true|false)$/.test(text) ? text === "true" : undefined;
+}
+
 function expectation(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
-    case "invalid_type":
-      return `expected ${typeNames[issue.expected] ?? issue.expected}`;
+    case "invalid_type": {
+      const isQuoted = typeof issue.input === "string" && scalarIn(issue.input, issue.expected) !== undefined;
+      return `expected ${typeNames[issue.expected] ?? issue.expected}${isQuoted ? ", without quotes" : ""}`;
+    }
     case "invalid_value":
       return `expected one of ${issue.values.join(", ")}`;
     case "too_big":
@@ -55,11 +62,8 @@ function convert(node: Node, issue: Issue): boolean {
   const wanted = issue.code === "invalid_type" ? issue.expected : undefined;
   if (wanted === "string" && value !== null && spelling && issue.path.some((key) => textual.test(String(key)))) {
     node.value = spelling;
-  } else if (expanded && typeof value === "string") {
-    if (wanted === "number" && /^\d{1,15}(\.\d+)?$/.test(value)) node.value = Number(value);
-    if (wanted === "boolean" && /^(true|false)$/.test(value)) node.value = value === "true";
-  }
-  return node.value !== value;
+  } else if (expanded && typeof value === "string") node.value = scalarIn(value, wanted) ?? value;
+  return !Object.is(node.value, value);
 }
 
 function reportUnknownKeys(parent: Node, issue: z.core.$ZodIssueUnrecognizedKeys, problems: Problems): void {

@@ -1,3 +1,5 @@
+import { resolve } from "node:path";
+
 const pollMs = 150;
 /** Longer than a poll, so that a save in several steps is one change. */
 const quietMs = 200;
@@ -12,7 +14,8 @@ export async function watchFiles(files: readonly string[], onChange: () => void)
     pollingInterval: pollMs,
     pollingBinaryInterval: pollMs,
     ignoreInitial: true,
-    depth: 0,
+    // The folders above a file are watched while it is missing, but nothing else in them.
+    ignored: (path) => !files.some((file) => file.startsWith(resolve(path))),
   });
   let timer: NodeJS.Timeout | undefined;
   const changed = () => {

@@ -72,7 +72,8 @@ function applyServerLists(root: Node, problems: Problems): void {
     }
     entries(at(root, "mcp")).delete(key);
   }
-  if (entries(at(root, "mcp")).size === 0) entries(root).delete("mcp");
+  const rest = at(root, "mcp")?.value;
+  if (rest instanceof Map && rest.size === 0) entries(root).delete("mcp");
 }
 
 function applyInputDefaults(root: Node): void {

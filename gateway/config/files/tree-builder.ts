@@ -4,16 +4,25 @@ import type { Node, Origin, Source } from "../tree.ts";
 
 const deepest = 100;
 
+/** What pasting and merging leave in a file. A parser stumbles over these some way off, and blames something else. */
+const debris: [RegExp, string][] = [
+  [/^```/m, "remove the Markdown fence"],
+  [/^<{7} /m, "resolve the merge conflict"],
+  [/(^ *|:)\u00a0/m, "replace the no-break space with a plain one"],
+];
+
 /** A fault after which the rest of a file cannot be trusted. It has been reported already. */
 export class Unreadable extends Error {}
 
 /** What the YAML and the JSON reader share: positions, key paths and the rules for maps. */
 export class TreeBuilder {
+  readonly #text: string;
   readonly #source: Source;
   readonly #problems: Problems;
   readonly #lines = new LineCounter();
 
   constructor(text: string, source: Source, problems: Problems) {
+    this.#text = text;
     this.#source = source;
     this.#problems = problems;
     for (const start of text.matchAll(/(?<=^|\n)/g)) this.#lines.addNewLine(start.index);
@@ -44,13 +53,18 @@ export class TreeBuilder {
 
   /** Reports the first fault of each line, since the others tend to follow from it. */
   refuseSyntax(faults: readonly { offset: number; message: string }[]): void {
+    if (faults.length === 0) return;
+    for (const [pattern, remedy] of debris) {
+      const found = pattern.exec(this.#text);
+      if (found) this.#problems.error(this.origin(found.index), remedy);
+    }
     const lines = new Set<number | undefined>();
     for (const { offset, message } of faults) {
       const origin = this.origin(offset);
       if (!lines.has(origin.position?.line) && lines.size < 20) this.#problems.error(origin, message);
       lines.add(origin.position?.line);
     }
-    if (faults.length > 0) throw new Unreadable();
+    throw new Unreadable();
   }
 
   fail(origin: Origin, message: string): never {

@@ -6,7 +6,7 @@ import type { TreeBuilder } from "./tree-builder.ts";
 // The parser's own messages quote the text, which may be a secret.
 const faults: Partial<Record<ErrorCode, string>> = {
   BAD_DQ_ESCAPE: "unknown escape in double quotes: put text with backslashes in single quotes",
-  BAD_INDENT: "bad indentation, or a bracket that is not closed",
+  BAD_INDENT: "bad indentation (a tab does not count), or a bracket that is not closed",
   BAD_SCALAR_START: "put text that starts with this character in quotes",
   BLOCK_AS_IMPLICIT_KEY: 'bad indentation, or text with ": " that needs quotes',
   MISSING_CHAR: 'a quote, comma, space, "-" or ":" is missing',

@@ -35,6 +35,13 @@ test.each([
   expect(await errorsOf(bytes)).toEqual(["modegate.yaml: the file is not UTF-8 text: save it as UTF-8"]);
 });
 
+test.each([
+  [`\`\`\`yaml\n${formats.YAML}\`\`\`\n`, "modegate.yaml:1:1: remove the Markdown fence"],
+  ["a: 1\nb:\u00a02\nc: 3", "modegate.yaml:2:2: replace the no-break space with a plain one"],
+])("what pasting left in a file is named", async (text, message) => {
+  expect(await errorsOf(text)).toContain(message);
+});
+
 test("broken JSON is reported by line and column", async () => {
   expect(await errorsOf(...only("a.json", '{\n  "a": 1\n  "b": 2\n}'))).toEqual([
     "a.json:3:3: invalid JSON: comma expected",

@@ -40,6 +40,8 @@ test.each([
   ["mcpServers: { a: { type: zim } }", "expected directories"],
   ["mcpServers: { a: { type: sse, command: x } }", "expected url"],
   ["mcpServers: { a: { command: x, url: 'http://a.example' } }", "only one of"],
+  ["mcpServers: { a: { command: x, timeout: .nan } }", "expected a number"],
+  ["mcpServers: { a: { command: x, timeout: '60' } }", "expected a number, without quotes"],
   ["mcpServers: { a: { command: x, timeout: 1e9 } }", "expected at most 2000000"],
   ["mcpServers: { a: { url: 'http://a.example', forwardHeaders: [COOKIE] } }", "never passed on"],
   ["mcpServers: { a: { url: 'http://a.example', headers: { a: \"b\\nc: d\" } } }", "one line"],
