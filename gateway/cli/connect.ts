@@ -1,0 +1,86 @@
+import { isIPv6 } from "node:net";
+import { resolve } from "node:path";
+import { Argument, type Command } from "commander";
+import type { Policy } from "../config/policy.ts";
+import { type Connection, clients } from "./connect-snippets.ts";
+import { configOption, policySource } from "./options.ts";
+import { UsageError } from "./usage-error.ts";
+
+interface ConnectOptions {
+  config: string[];
+  mode?: string;
+  url?: string;
+  token?: boolean;
+}
+
+const examples = `
+The snippet goes to standard output, and all advice to standard error.
+
+Examples:
+  modegate connect roo --mode code
+  modegate connect claude-code --mode ask > .mcp.json
+  modegate connect cursor --mode code --url https://mcp.example.com --token`;
+
+const modeUrl = (base: string, slug?: string) => `${base}/mcp${slug === undefined ? "" : `/${slug}`}`;
+
+function baseUrlOf({ publicUrl, host, port }: Policy["server"]): string {
+  if (publicUrl) return publicUrl;
+  if (port === 0) throw new UsageError("The policy's port is 0, so give the gateway's address with --url.");
+  if (host === "0.0.0.0" || host === "::") return `http://127.0.0.1:${port}`;
+  return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+function slugIn({ modes, implicitMode, defaultMode }: Policy, asked: string | undefined): string | undefined {
+  const slug = asked ?? defaultMode;
+  if (implicitMode && asked === undefined) return undefined;
+  if (implicitMode) throw new UsageError("The policy has no modes, so leave out --mode.");
+  if (slug !== undefined && modes.has(slug)) return slug;
+  const fault = slug === undefined ? "Choose a mode with --mode" : `The policy has no mode ${slug}`;
+  throw new UsageError(`${fault}. Its modes are: ${[...modes.keys()].join(", ") || "none"}.`);
+}
+
+async function fromPolicy({ config, mode, token }: ConnectOptions): Promise<Connection> {
+  const { loadPolicy } = await import("../config/load.ts");
+  const source = policySource({ config });
+  const policy = await loadPolicy(source);
+  const slug = slugIn(policy, mode);
+  const files = source.configFiles.length > 0 ? source.configFiles : ["modegate.yaml"];
+  const stdio = [...files.flatMap((file) => ["--config", resolve(file)]), ...(slug ? ["--mode", slug] : [])];
+  return {
+    url: modeUrl(baseUrlOf(policy.server), slug),
+    token: token ?? (policy.auth?.tokens.length ?? 0) > 0,
+    // Over stdio every caller is anonymous, which will not do where callers are told apart.
+    stdio: token || policy.auth || policy.server.publicUrl ? undefined : stdio,
+  };
+}
+
+function fromAddress(address: string, { mode, token = false }: ConnectOptions): Connection {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) throw new UsageError("--url takes the gateway's http(s) address.");
+  if (mode !== undefined && !/^[a-zA-Z0-9-]+$/.test(mode)) throw new UsageError("--mode takes a mode's slug.");
+  const [, prefix = "", slug] = /^(.*?)(?:\/mcp(?:\/([a-zA-Z0-9-]+))?)?\/?$/.exec(url.pathname) ?? [];
+  return { url: modeUrl(url.origin + prefix, mode ?? slug), token };
+}
+
+async function printSnippet(name: keyof typeof clients, options: ConnectOptions): Promise<void> {
+  const connection = options.url === undefined ? await fromPolicy(options) : fromAddress(options.url, options);
+  const { file, snippet, tokenAdvice } = clients[name];
+  process.stderr.write(`Add this to ${file}:\n\n`);
+  process.stdout.write(`${snippet(connection)}\n`);
+  if (connection.token) process.stderr.write(`\n${tokenAdvice}\n`);
+  process.stderr.write("\nThis entry fixes the mode: switching modes inside the client does not change it.\n");
+}
+
+export function addConnectCommand(program: Command): void {
+  program
+    .command("connect")
+    .description("print the config snippet that connects a client to a mode")
+    .addArgument(new Argument("<client>", "the client").choices(Object.keys(clients)))
+    .option("--mode <slug>", "the mode (default: the policy's defaultMode)")
+    .addOption(configOption())
+    .option("--url <url>", "the address of a gateway that runs elsewhere; no policy is read")
+    .option("--token", "send a token (default: when the policy has tokens)")
+    .option("--no-token", "send none, for a client that logs in by OIDC")
+    .addHelpText("after", examples)
+    .action(printSnippet);
+}

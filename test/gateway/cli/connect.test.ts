@@ -1,0 +1,74 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { endpointOf, folderWith, load, oneServer } from "../config/folder.ts";
+import { runIn } from "./setup-commands.ts";
+
+const open = { ...oneServer, customModes: [{ slug: "code" }, { slug: "ask" }] };
+const guarded = { ...open, auth: { tokens: [{ name: "ci", sha256: "a".repeat(64), modes: ["code"] }] } };
+const url = "http://127.0.0.1:8787/mcp/code";
+
+const snippet = async (policy, ...args) =>
+  (await runIn(folderWith({ "modegate.yaml": policy }), "connect", ...args)).stdout;
+const bearer = (reference) => ({ Authorization: `Bearer ${reference}` });
+
+test.each([
+  ["claude-code", "mcpServers", { type: "http", url }, "${MODEGATE_TOKEN}"],
+  ["cursor", "mcpServers", { url }, "${env:MODEGATE_TOKEN}"],
+  ["vscode", "servers", { type: "http", url }, "${input:modegate-token}"],
+  ["roo", "mcpServers", { type: "streamable-http", url }, "${env:MODEGATE_TOKEN}"],
+  ["gemini", "mcpServers", { httpUrl: url }, "${MODEGATE_TOKEN}"],
+])("%s gets its own keys, and a token only where one is needed, as a variable", async (client, key, entry, token) => {
+  expect(JSON.parse(await snippet(open, client, "--mode", "code"))).toEqual({ [key]: { modegate: entry } });
+  const text = await snippet(guarded, client, "--mode", "code");
+  expect(JSON.parse(text)[key].modegate).toEqual({ ...entry, headers: bearer(token) });
+
+  const reader = { include: ["client.json"], server: { port: 1 } };
+  const policy = await load(reader, { files: { "client.json": text }, env: { MODEGATE_TOKEN: "t" } });
+  expect(endpointOf(policy, "modegate")).toMatchObject({ url, headers: { authorization: "Bearer t" } });
+});
+
+test("codex gets TOML that names the token's variable", async () => {
+  expect(await snippet(guarded, "codex", "--mode", "code")).toBe(
+    `[mcp_servers.modegate]\nurl = "${url}"\nbearer_token_env_var = "MODEGATE_TOKEN"\n`,
+  );
+});
+
+test("claude-desktop runs the policy over stdio by absolute paths, or bridges to a gateway that has auth", async () => {
+  const folder = folderWith({ "modegate.yaml": open });
+  const { stdout } = await runIn(folder, "connect", "claude-desktop", "--mode", "ask");
+  expect(JSON.parse(stdout).mcpServers.modegate).toEqual({
+    command: process.execPath,
+    args: [
+      expect.stringMatching(/^\/.*main\.js$/),
+      "stdio",
+      "--config",
+      join(folder, "modegate.yaml"),
+      "--mode",
+      "ask",
+    ],
+  });
+  expect(JSON.parse(await snippet(guarded, "claude-desktop", "--mode", "code")).mcpServers.modegate).toMatchObject({
+    args: [expect.any(String), "stdio", "--url", url],
+    env: { MODEGATE_URL_TOKEN: "YOUR_TOKEN" },
+  });
+});
+
+test.each([
+  [{ ...open, defaultMode: "ask", server: { host: "0.0.0.0", port: 1 } }, [], "http://127.0.0.1:1/mcp/ask"],
+  [{ ...oneServer, server: { host: "::1" } }, [], "http://[::1]:8787/mcp"],
+  [{ ...open, server: { publicUrl: "https://a.example/gw/" } }, ["--mode", "ask"], "https://a.example/gw/mcp/ask"],
+  ["not read", ["--url", "https://a.example/gw/", "--mode", "ask"], "https://a.example/gw/mcp/ask"],
+  ["not read", ["--url", "https://a.example/mcp/ask"], "https://a.example/mcp/ask"],
+])("%j with %j is reached at %s", async (policy, args, expected) => {
+  expect(JSON.parse(await snippet(policy, "cursor", ...args)).mcpServers.modegate).toEqual({ url: expected });
+});
+
+test.each([
+  [open, ["roo", "--mode", "cod"], "no mode cod. Its modes are: code, ask"],
+  [open, ["roo"], "Choose a mode with --mode"],
+  [open, ["emacs", "--mode", "code"], "claude-code, claude-desktop"],
+  [{ ...oneServer, server: { port: 0 } }, ["roo"], "--url"],
+  [open, ["roo", "--url", "a.example"], "http(s) address"],
+])("%j with %j is refused with the remedy", async (policy, args, message) => {
+  await expect(snippet(policy, ...args)).rejects.toThrow(message);
+});
