@@ -1,7 +1,7 @@
 import { ZimError } from "../errors.ts";
 import { bisect } from "./bisect.ts";
 import { type Content, type Extent, locateBlob, readBlob } from "./cluster.ts";
-import { type Entry, type Item, isRedirect, readEntry } from "./entry.ts";
+import { type Entry, type Item, isRedirect, readEntry, sortsBefore } from "./entry.ts";
 import { type ArchiveFile, readUint64 } from "./file.ts";
 import { type Header, readHeader } from "./header.ts";
 
@@ -24,9 +24,7 @@ export class Archive {
   }
 
   entryAt(index: number): Entry {
-    const { file, header } = this;
-    if (index >= header.entryCount) throw file.damaged(`it refers to entry ${index}, which does not exist`);
-    return readEntry(file, header, index, readUint64(file.readSmall(header.pathListAt + 8 * index, 8), 0));
+    return readEntry(this.file, this.header, index, this.#entryPosition(index));
   }
 
   findIn(namespace: string, name: string): Entry | undefined {
@@ -48,11 +46,8 @@ export class Archive {
 
   /** The entry indexes of a namespace: from `start` up to, but without, `end`. */
   range(namespace: string): { start: number; end: number } {
-    const { entryCount } = this.header;
-    return {
-      start: bisect(entryCount, (index) => this.entryAt(index).namespace < namespace),
-      end: bisect(entryCount, (index) => this.entryAt(index).namespace <= namespace),
-    };
+    const following = String.fromCharCode(namespace.charCodeAt(0) + 1);
+    return { start: this.#firstFrom(namespace), end: this.#firstFrom(following) };
   }
 
   resolve(entry: Entry): Item {
@@ -92,16 +87,21 @@ export class Archive {
     return entry && (await this.content(this.resolve(entry))).read(maxMetadataBytes).toString();
   }
 
-  #firstFrom(namespace: string, key: Buffer): number {
-    return bisect(this.header.entryCount, (index) => {
-      const entry = this.entryAt(index);
-      return entry.namespace === namespace ? entry.key.compare(key) < 0 : entry.namespace < namespace;
-    });
+  #firstFrom(namespace: string, key: Buffer = Buffer.alloc(0)): number {
+    return bisect(this.header.entryCount, (index) =>
+      sortsBefore(this.file, this.#entryPosition(index), namespace, key),
+    );
+  }
+
+  #entryPosition(index: number): number {
+    const { file, header } = this;
+    if (index >= header.entryCount) throw file.damaged(`it refers to entry ${index}, which does not exist`);
+    return readUint64(...file.peek(header.pathListAt + 8 * index, 8));
   }
 
   #clusterAt({ cluster, index }: Item): number {
     const { file, header } = this;
     if (cluster >= header.clusterCount) throw file.damaged(`entry ${index} names a cluster that does not exist`);
-    return readUint64(file.readSmall(header.clusterListAt + 8 * cluster, 8), 0);
+    return readUint64(...file.peek(header.clusterListAt + 8 * cluster, 8));
   }
 }

@@ -1,3 +1,4 @@
+import { compareBytes } from "./bisect.ts";
 import type { ArchiveFile } from "./file.ts";
 import type { Header } from "./header.ts";
 
@@ -31,13 +32,24 @@ export const isRedirect = (entry: Entry) => "target" in entry;
 export const isHtml = ({ mimeType }: Item) => /^(text\/html|application\/xhtml)/i.test(mimeType);
 export const isText = ({ mimeType }: Item) => /^text\/|[/+](json|xml|javascript)\s*(;|$)/i.test(mimeType);
 
+const pathOffset = (mime: number) => (mime === redirectMarker ? 12 : mime >= firstObsoleteMarker ? 8 : 16);
+
+/** Whether the entry at a position sorts before a path. Only the bytes that decide it are looked at. */
+export function sortsBefore(file: ArchiveFile, position: number, namespace: string, key: Buffer): boolean {
+  const [bytes, at] = file.peek(position, Math.max(4, Math.min(16 + key.length, file.size - position)));
+  const pathAt = at + pathOffset(bytes.readUInt16LE(at));
+  // A path that is too short ends in a NUL, which sorts before any byte of the key.
+  const order = bytes.readUInt8(at + 3) - namespace.charCodeAt(0);
+  return (order || compareBytes(bytes, pathAt, pathAt + key.length, key)) < 0;
+}
+
 export function readEntry(file: ArchiveFile, header: Header, index: number, position: number): Entry {
   // An entry does not state its length, and nearly all are short.
   for (const length of [256, 64 * 1024]) {
     const bytes = file.readSmall(position, Math.min(length, file.size - position));
     if (bytes.length < 12) break;
     const mime = bytes.readUInt16LE(0);
-    const pathAt = mime === redirectMarker ? 12 : mime >= firstObsoleteMarker ? 8 : 16;
+    const pathAt = pathOffset(mime);
     const pathEnd = bytes.indexOf(0, pathAt);
     const titleEnd = bytes.indexOf(0, pathEnd + 1);
     if (pathEnd < 0 || titleEnd < 0) continue;

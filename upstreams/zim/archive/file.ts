@@ -3,20 +3,20 @@ import { LRUCache } from "lru-cache";
 import { redacted, ZimError } from "../errors.ts";
 import type { Gatekeeper, OpenFile } from "./gatekeeper.ts";
 
-const pageBytes = 4096;
-const blocks = new LRUCache<string, Buffer>({
-  maxSize: 16 * 1024 * 1024,
+const pageBytes = 16 * 1024;
+/** Each page reaches into the next, so that a short record lies within one. */
+const overlapBytes = 512;
+const blocks = new LRUCache<number, Buffer>({
+  maxSize: 24 * 1024 * 1024,
   sizeCalculation: (block) => block.length + 256,
 });
-let filesOpened = 0;
+let addressesTaken = 0;
 
 /**
  * The bytes of one archive, whole or split into parts. Reads are synchronous: a search makes thousands of small
  * ones, and a trip through the thread pool would cost more than each of them.
  */
 export class ArchiveFile {
-  /** Keeps this file's items apart in the caches, which all archives share. */
-  readonly id = filesOpened++;
   readonly size: number;
   readonly modified: Date;
   readonly realPath: string;
@@ -24,6 +24,7 @@ export class ArchiveFile {
   /** Differs as soon as any part is replaced or rewritten. */
   readonly version: string;
   readonly #parts: OpenFile[];
+  #id: number | undefined;
 
   /** Opens `name.zim`, or else its parts `name.zimaa`, `name.zimab` and so on. */
   constructor(
@@ -40,6 +41,15 @@ export class ArchiveFile {
     this.size = stats.reduce((sum, { size }) => sum + size, 0);
     this.modified = new Date(Math.max(...stats.map(({ mtimeMs }) => mtimeMs)));
     this.version = stats.map(({ ino, size, mtimeMs, ctimeMs }) => [ino, size, mtimeMs, ctimeMs]).join();
+  }
+
+  /** Keeps this file's items apart in the caches, which all archives share. No other file has an id within its size. */
+  get id(): number {
+    if (this.#id === undefined) {
+      this.#id = addressesTaken;
+      addressesTaken += this.size;
+    }
+    return this.#id;
   }
 
   damaged(cause: string): ZimError {
@@ -67,9 +77,9 @@ export class ArchiveFile {
 
   /** For a range that is always asked for with the same bounds. */
   readBlock(position: number, length: number): Buffer {
-    const key = `${this.id}:${position}:${length}`;
+    const key = this.id + position;
     let block = blocks.get(key);
-    if (!block) {
+    if (block?.length !== length) {
       block = this.read(position, length);
       blocks.set(key, block);
     }
@@ -78,11 +88,17 @@ export class ArchiveFile {
 
   /** For a few bytes whose neighbours will be wanted soon. */
   readSmall(position: number, length: number): Buffer {
+    const [bytes, at] = this.peek(position, length);
+    return bytes.subarray(at, at + length);
+  }
+
+  /** A buffer that holds the range, and where in it the range starts. A binary search cannot afford a view a step. */
+  peek(position: number, length: number): [bytes: Buffer, at: number] {
     this.#checkRange(position, length);
     const offset = position % pageBytes;
-    if (offset + length > pageBytes) return this.read(position, length);
     const start = position - offset;
-    return this.readBlock(start, Math.min(pageBytes, this.size - start)).subarray(offset, offset + length);
+    if (offset + length > pageBytes + overlapBytes) return [this.read(position, length), 0];
+    return [this.readBlock(start, Math.min(pageBytes + overlapBytes, this.size - start)), offset];
   }
 
   /** A call still in flight then fails, and never reads from a descriptor that has gone to another file. */

@@ -54,11 +54,8 @@ export function readHeader(file: ArchiveFile): Header {
 }
 
 function readMimeTypes(file: ArchiveFile, position: number): string[] {
-  const strings = file
-    .read(position, Math.min(mimeListBytes, file.size - position))
-    .toString("latin1")
-    .split("\0");
-  const end = strings.indexOf("");
+  const bytes = file.read(position, Math.min(mimeListBytes, file.size - position));
+  const end = bytes[0] === 0 ? 0 : bytes.indexOf("\0\0");
   if (end < 0) throw file.damaged("its list of content types has no end");
-  return strings.slice(0, end);
+  return bytes.toString("latin1", 0, end).split("\0");
 }

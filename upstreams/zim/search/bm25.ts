@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import { allOf, end, type PostingList } from "./postings.ts";
+import { end, nextInAll, type PostingList, rarestFirst } from "./postings.ts";
 
 export interface Scored {
   readonly document: number;
@@ -13,31 +13,33 @@ const shortestRelativeLength = 0.5;
 
 /** The best `count` documents that hold every term, and how many do. */
 export function rank(database: Database, lists: PostingList[], count: number): { best: Scored[]; total: number } {
-  const terms = lists
-    .toSorted((one, other) => one.frequency - other.frequency)
-    .map((list) => ({ list, weight: termWeight(list.frequency, database.documentCount) }));
-  const scoreAt = (relativeLength: number) => {
-    const damping = k1 * (relativeLength * b + (1 - b));
-    let score = 0;
-    for (const { list, weight } of terms) score += weight * (list.occurrences / (damping + list.occurrences));
-    return score;
-  };
-
-  const matches = allOf(lists);
+  const terms = rarestFirst(lists);
+  const weights = Float64Array.from(terms, ({ frequency }) => termWeight(frequency, database.documentCount));
   const perMeanLength = 1 / database.meanLength;
   let best: Scored[] = [];
   let threshold = -1;
   let total = 0;
-  for (let document = matches.advance(1); document !== end; document = matches.advance(document + 1)) {
+  for (let document = nextInAll(terms, 1); document !== end; document = nextInAll(terms, document + 1)) {
     total++;
     // Most documents would lose even if they were the shortest, and then their length need not be read.
-    if (scoreAt(shortestRelativeLength) <= threshold) continue;
-    const score = scoreAt(Math.max(database.length(document) * perMeanLength, shortestRelativeLength));
+    if (scoreAt(terms, weights, shortestRelativeLength) <= threshold) continue;
+    const score = scoreAt(terms, weights, Math.max(database.length(document) * perMeanLength, shortestRelativeLength));
     if (score <= threshold || best.push({ document, score }) < 2 * count) continue;
     best = keepBest(best, count);
     threshold = best.at(-1)?.score ?? threshold;
   }
   return { best: keepBest(best, count), total };
+}
+
+/** The score of the document on which all the lists stand. */
+function scoreAt(terms: PostingList[], weights: Float64Array, relativeLength: number): number {
+  const damping = k1 * (relativeLength * b + (1 - b));
+  let score = 0;
+  for (let at = 0; at < terms.length; at++) {
+    const { occurrences } = terms[at] as PostingList;
+    score += (weights[at] as number) * (occurrences / (damping + occurrences));
+  }
+  return score;
 }
 
 const keepBest = (scored: Scored[], count: number) =>

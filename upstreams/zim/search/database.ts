@@ -53,10 +53,11 @@ export class Database {
     const start = Buffer.from(prefix);
     const cursor = new Cursor(this.#postings, start);
     const found: { term: string; frequency: number }[] = [];
-    let hasKey = cursor.key.equals(start) || cursor.next();
-    for (let seen = 0; hasKey && seen < limit && cursor.key.subarray(0, start.length).equals(start); seen++) {
-      const { key } = cursor;
-      if (!key.includes(0)) found.push({ term: key.toString(), frequency: new Decoder(cursor.takeTag()).varint() });
+    let hasKey = cursor.after(start) !== undefined || cursor.next();
+    for (let seen = 0; hasKey && seen < limit; seen++) {
+      const rest = cursor.after(start);
+      if (!rest) break;
+      if (!rest.includes(0)) found.push({ term: prefix + rest, frequency: new Decoder(cursor.takeTag()).varint() });
       hasKey = cursor.next();
     }
     return found.sort((one, other) => other.frequency - one.frequency).map(({ term }) => term);

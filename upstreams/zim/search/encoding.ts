@@ -13,17 +13,6 @@ export class Decoder {
 
   /** Seven bits a byte, lowest first. */
   varint(): number {
-    const first = this.bytes[this.position++];
-    return first !== undefined && first < 0x80 ? first : this.#longVarint();
-  }
-
-  skipString(): void {
-    const length = this.varint();
-    this.position += length;
-  }
-
-  #longVarint(): number {
-    this.position--;
     // Totals pass 2^32, so shifting will not do.
     for (let value = 0, scale = 1; scale < 2 ** 64; scale *= 128) {
       const byte = this.bytes[this.position++];
@@ -32,6 +21,11 @@ export class Decoder {
       if (byte < 0x80) return value;
     }
     throw damagedIndex("a number has no end");
+  }
+
+  skipString(): void {
+    const length = this.varint();
+    this.position += length;
   }
 }
 

@@ -4,6 +4,11 @@ import { Cursor, lookUp, type Table } from "./table.ts";
 /** Stands for "no more documents". It is the largest integer that V8 keeps unboxed. */
 export const end = 0x7fffffff;
 
+/** Lets V8 keep the loops below in integer arithmetic. */
+const smallInteger = (chunk: Decoder) => Math.min(chunk.varint(), end) | 0;
+
+const noBytes = new DataView(new ArrayBuffer(0));
+
 export interface Documents {
   readonly frequency: number;
   /** Moves to the first document from `target` on, never backwards, and returns its id or `end`. */
@@ -17,6 +22,7 @@ export class PostingList implements Documents {
   occurrences = 0;
   #document = 0;
   #chunk: Decoder;
+  #view: DataView = noBytes;
   #chunkLast = 0;
   #isLastChunk = false;
 
@@ -39,18 +45,49 @@ export class PostingList implements Documents {
 
   advance(target: number): number {
     if (target > this.#chunkLast) this.#seekChunk(target);
+    if (this.#document >= target) return this.#document;
+    if (target - this.#document > 16) this.#skipTowards(target);
     let document = this.#document;
-    if (document >= target) return document;
     const chunk = this.#chunk;
+    const { bytes } = chunk;
+    let { position } = chunk;
     let occurrences: number;
+    // A search spends most of its time here, and nearly every gap and count takes one byte.
     do {
-      document += chunk.varint() + 1;
-      occurrences = chunk.varint();
+      let gap = bytes[position++] ?? 0x80;
+      occurrences = bytes[position++] ?? 0x80;
+      if ((gap | occurrences) >= 0x80) {
+        chunk.position = position - 2;
+        gap = smallInteger(chunk);
+        occurrences = smallInteger(chunk);
+        position = chunk.position;
+      }
+      document += gap + 1;
     } while (document < target);
+    chunk.position = position;
     if (document > this.#chunkLast) throw damagedIndex("a posting lies outside its chunk");
     this.occurrences = occurrences;
     this.#document = document;
     return document;
+  }
+
+  /** Passes over four postings at a time, for as long as each of their numbers takes one byte. */
+  #skipTowards(target: number): void {
+    const chunk = this.#chunk;
+    const view = this.#view;
+    const last = view.byteLength - 8;
+    let { position } = chunk;
+    let document = this.#document;
+    for (; position <= last; position += 8) {
+      const one = view.getInt32(position, true);
+      const other = view.getInt32(position + 4, true);
+      const gaps = (one & 0x00ff00ff) + (other & 0x00ff00ff);
+      const reached = document + (gaps & 0xffff) + (gaps >> 16) + 4;
+      if ((one | other) & 0x80808080 || reached >= target) break;
+      document = reached;
+    }
+    chunk.position = position;
+    this.#document = document;
   }
 
   #seekChunk(target: number): void {
@@ -69,10 +106,8 @@ export class PostingList implements Documents {
   }
 
   #enterIfAhead(cursor: Cursor): void {
-    const { key } = cursor;
-    const { length } = this.chunkPrefix;
-    if (key.length <= length || !key.subarray(0, length).equals(this.chunkPrefix)) return;
-    const first = readSortableId(key.subarray(length));
+    const suffix = cursor.after(this.chunkPrefix);
+    const first = suffix?.length ? readSortableId(suffix) : 0;
     if (first > this.#chunkLast) this.#enterChunk(new Decoder(cursor.takeTag()), first);
   }
 
@@ -81,9 +116,10 @@ export class PostingList implements Documents {
     const last = first + chunk.varint();
     if (last >= end) throw damagedIndex("a document id is too large");
     this.#chunk = chunk;
+    this.#view = new DataView(chunk.bytes.buffer, chunk.bytes.byteOffset, chunk.bytes.length);
     this.#chunkLast = last | 0;
     this.#document = first | 0;
-    this.occurrences = chunk.varint();
+    this.occurrences = smallInteger(chunk);
   }
 }
 
@@ -94,22 +130,19 @@ export function anyOf(lists: Documents[]): Documents {
   };
 }
 
-/** The rarest list proposes each document, and the others skip to it. */
-export function allOf(lists: Documents[]): Pick<Documents, "advance"> {
-  const [rarest, ...others] = lists.toSorted((one, other) => one.frequency - other.frequency);
-  if (!rarest || others.length === 0) return rarest ?? anyOf([]);
-  return {
-    advance(target) {
-      let document = rarest.advance(target);
-      for (let agreed = 0; agreed < others.length && document !== end; ) {
-        const next = (others[agreed] as Documents).advance(document);
-        if (next === document) agreed++;
-        else {
-          document = rarest.advance(next);
-          agreed = 0;
-        }
-      }
-      return document;
-    },
-  };
+export const rarestFirst = <List extends Documents>(lists: List[]) =>
+  lists.toSorted((one, other) => one.frequency - other.frequency);
+
+/** The first document from `target` on that all lists hold. The first list proposes each, and the others skip to it. */
+export function nextInAll(lists: Documents[], target: number): number {
+  let document = lists[0]?.advance(target) ?? end;
+  for (let agreed = 1; agreed < lists.length && document !== end; ) {
+    const next = (lists[agreed] as Documents).advance(document);
+    if (next === document) agreed++;
+    else {
+      document = (lists[0] as Documents).advance(next);
+      agreed = 1;
+    }
+  }
+  return document;
 }

@@ -1,5 +1,5 @@
 import { inflateRawSync } from "node:zlib";
-import { bisect } from "../archive/bisect.ts";
+import { bisect, compareBytes } from "../archive/bisect.ts";
 import { damagedIndex } from "./encoding.ts";
 
 export const directoryAt = 11;
@@ -20,17 +20,23 @@ interface Step {
   index: number;
 }
 
+/** Offsets into the item's block: making a view of it costs more than the rest of a step. */
 interface Item {
-  readonly key: Buffer;
+  readonly block: Buffer;
+  readonly keyAt: number;
+  readonly keyEnd: number;
+  readonly dataAt: number;
+  readonly end: number;
   readonly component: number;
-  /** Of a leaf item; in a branch, the number of the child block. */
+  /** The flags of a leaf item; in a branch, the number of the child block. */
   readonly head: number;
-  readonly data: Buffer;
 }
+
+const dataOf = ({ block, dataAt, end }: Item) => block.subarray(dataAt, end);
 
 export function lookUp(table: Table, key: Buffer): Buffer | undefined {
   const cursor = new Cursor(table, key);
-  return cursor.key.equals(key) ? cursor.takeTag() : undefined;
+  return cursor.after(key)?.length === 0 ? cursor.takeTag() : undefined;
 }
 
 /** Leaves have no links to their neighbours, so a cursor keeps its path from the root. */
@@ -45,11 +51,7 @@ export class Cursor {
   ) {
     for (let level = table.height; level >= 0; level--) {
       const step = this.#enter(level);
-      const notAbove = bisect(step.count, (index) => {
-        if (level > 0 && index === 0) return true;
-        const item = readItem(step.block, index, level);
-        return (item.key.compare(key) || item.component - 1) <= 0;
-      });
+      const notAbove = bisect(step.count, (index) => isNotAbove(step.block, index, level, key));
       step.index = notAbove - 1;
     }
     if (this.#step(0).index < 0 && !this.#move(-1)) throw damagedIndex("a table has no first key");
@@ -58,16 +60,21 @@ export class Cursor {
     }
   }
 
-  get key(): Buffer {
-    return this.#item().key;
+  /** The rest of the key, if it begins with `prefix`. */
+  after(prefix: Buffer): Buffer | undefined {
+    const { block, keyAt, keyEnd } = this.#item();
+    const restAt = keyAt + prefix.length;
+    return restAt <= keyEnd && compareBytes(block, keyAt, restAt, prefix) === 0
+      ? block.subarray(restAt, keyEnd)
+      : undefined;
   }
 
   /** Reads the tag, and leaves the cursor on its last component: call it once for each key. */
   takeTag(): Buffer {
     const first = this.#item();
-    const parts = [first.data];
-    while (this.#toNextComponent(parts.length)) parts.push(this.#item().data);
-    const tag = parts.length === 1 ? first.data : Buffer.concat(parts);
+    const parts = [dataOf(first)];
+    while (this.#toNextComponent(parts.length)) parts.push(dataOf(this.#item()));
+    const tag = parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts);
     if (!(first.head & itemFlags.compressed)) return tag;
     try {
       return inflateRawSync(tag, { maxOutputLength: maxTagBytes });
@@ -122,6 +129,14 @@ export class Cursor {
   }
 }
 
+/** Whether an item sorts no later than the first component of `key`. The first item of a branch always does. */
+function isNotAbove(block: Buffer, index: number, level: number, key: Buffer): boolean {
+  if (level > 0 && index === 0) return true;
+  const keyAt = block.readUInt16BE(directoryAt + 2 * index) + (level > 0 ? 5 : 3);
+  const order = compareBytes(block, keyAt, keyAt + (block[keyAt - 1] ?? 0), key);
+  return order === 0 ? readItem(block, index, level).component <= 1 : order < 0;
+}
+
 function readItem(block: Buffer, index: number, level: number): Item {
   const at = block.readUInt16BE(directoryAt + 2 * index);
   const keyAt = at + (level > 0 ? 5 : 3);
@@ -133,5 +148,5 @@ function readItem(block: Buffer, index: number, level: number): Item {
   const end = level > 0 ? dataAt : at + (head & 0x1fff) + 3;
   if (dataAt > end || end > block.length) throw damagedIndex("an item lies outside its block");
   const component = isNumbered ? block.readUInt16BE(keyEnd) : 1;
-  return { key: block.subarray(keyAt, keyEnd), component, head, data: block.subarray(dataAt, end) };
+  return { block, keyAt, keyEnd, dataAt, end, component, head };
 }

@@ -3,7 +3,7 @@ import { type Entry, type Item, isHtml, isRedirect } from "../archive/entry.ts";
 import { TitleList } from "../archive/title-list.ts";
 import { UnusableIndex } from "./encoding.ts";
 import { type Index, withIndex } from "./indexes.ts";
-import { allOf, anyOf, end } from "./postings.ts";
+import { anyOf, end, nextInAll, rarestFirst } from "./postings.ts";
 import { characterGrams, fold, isCjk, words } from "./terms.ts";
 
 const closeness = ["exact", "start", "phrase", "words", "typo"] as const;
@@ -91,9 +91,9 @@ function fromIndex({ database, stem, entry }: Index, wanted: string[]): Candidat
     const usable = completions.filter((term) => term !== "0posanchor").slice(0, maxCompletions);
     return holding([...new Set([word, `Z${stem(word)}`, ...usable])]);
   });
-  const matches = allOf(lists);
+  const terms = rarestFirst(lists);
   const found: { document: number; length: number }[] = [];
-  for (let document = matches.advance(1); document !== end; document = matches.advance(document + 1)) {
+  for (let document = nextInAll(terms, 1); document !== end; document = nextInAll(terms, document + 1)) {
     if (found.push({ document, length: database.length(document) }) === maxExamined) break;
   }
   const shortest = found.sort((one, other) => one.length - other.length).slice(0, maxCandidates);
