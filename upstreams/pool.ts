@@ -32,6 +32,7 @@ export class Pool {
   readonly #profiles = new Map<string, Profile>();
   readonly #members = new Map<Connection, { readonly profile: Profile; idleTimer?: NodeJS.Timeout }>();
   readonly #stopping = new Set<Promise<void>>();
+  #isClosed = false;
 
   constructor(private readonly host: PoolHost) {}
 
@@ -68,10 +69,9 @@ export class Pool {
     if (!clientRoots) return connection;
     if (!connection.roots.clientKey) connection.roots.assign(clientRoots, connection.link);
     const own = this.profileFor(tenant).byScope.get(tenant.scope) ?? [];
-    if (own.at(-1) !== connection) {
-      own.push(...own.splice(own.indexOf(connection), 1));
-      this.host.changed();
-    }
+    const latest = own.at(-1);
+    own.push(...own.splice(own.indexOf(connection), 1));
+    if (latest?.listing !== connection.listing) this.host.changed();
     return connection;
   }
 
@@ -100,6 +100,7 @@ export class Pool {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
     for (const connection of this.connections) void this.remove(connection);
     await Promise.all(this.#stopping);
   }
@@ -118,6 +119,7 @@ export class Pool {
   }
 
   #create(tenant: Tenant, profile: Profile): Connection {
+    if (this.#isClosed) throw new UpstreamFailure("unreachable", "was stopped");
     const connection = new Connection(this.host, tenant, this.#makeRoom(tenant));
     this.#members.set(connection, { profile });
     this.#stopWhenIdle(connection);

@@ -43,7 +43,7 @@ export class Upstream {
   readonly #healthTimer = setInterval(() => this.#checkHealth(), HEALTH_INTERVAL_MS).unref();
 
   constructor(
-    readonly settings: UpstreamSettings,
+    public settings: UpstreamSettings,
     private readonly environment: UpstreamEnvironment,
   ) {
     this.log = environment.log.child({ server: settings.name });

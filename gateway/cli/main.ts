@@ -1,0 +1,34 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { implementation } from "../../upstreams/identity.ts";
+import { PolicyError } from "../config/problems.ts";
+import { addConnectCommand } from "./connect.ts";
+import { addInitCommand } from "./init.ts";
+import { addServeCommand, addStdioCommand } from "./run-commands.ts";
+import { addTokenCommand } from "./token.ts";
+import { UsageError } from "./usage-error.ts";
+
+const EXAMPLES = `
+Examples:
+  modegate init                          write modegate.yaml from what is in this folder
+  modegate check                         show which mode gets which servers
+  modegate serve                         serve every mode on http://127.0.0.1:8787
+  modegate connect cursor --mode code    print a client's config
+  modegate serve -- npx -y some-server   put one server on HTTP, with no policy file`;
+
+const program = new Command("modegate")
+  .description("An MCP gateway that gives each client only the servers of its mode")
+  .version(implementation.version)
+  .addHelpText("after", EXAMPLES)
+  .exitOverride();
+
+for (const add of [addServeCommand, addStdioCommand, addInitCommand, addTokenCommand, addConnectCommand]) add(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const isExpected = error instanceof PolicyError || error instanceof UsageError;
+  // Commander has printed its own message.
+  if (!(error instanceof CommanderError)) console.error(isExpected ? error.message : error);
+  process.exit(error instanceof CommanderError && error.exitCode === 0 ? 0 : 2);
+}

@@ -1,0 +1,36 @@
+import { within } from "../../upstreams/waiting.ts";
+import { loadPolicy, type PolicySource } from "../config/load.ts";
+import { Gateway } from "../gateway.ts";
+import { safeReach } from "../http/reach.ts";
+import { listenHttp } from "../http/server.ts";
+import { warmUp } from "../relay/warm-up.ts";
+import { createLog } from "../telemetry/log.ts";
+import { Metrics } from "../telemetry/metrics.ts";
+import { begin, exit } from "./lifetime.ts";
+import { startupReport } from "./startup-report.ts";
+import { UsageError } from "./usage-error.ts";
+
+export async function serve(source: PolicySource): Promise<void> {
+  const log = createLog("info");
+  const policy = await loadPolicy(source);
+  const gateway = new Gateway(policy, await safeReach(policy, log), log);
+  gateway.metrics = new Metrics(gateway);
+  const { toldToStop } = await begin(gateway, source);
+  const http = await listenHttp(gateway).catch((error: NodeJS.ErrnoException) => {
+    const { host, port } = policy.server;
+    const cause = error.code === "EADDRINUSE" ? "it is in use. Choose another with --port" : error.message;
+    throw new UsageError(`Cannot listen on ${host} port ${port}: ${cause}.`);
+  });
+  // The reader of the table may go away, and the gateway must not go with it.
+  process.stdout.on("error", () => {});
+  void within(policy.limits.listWaitSeconds * 1000, warmUp(gateway)).then(() => {
+    if (!gateway.isDraining) process.stdout.write(startupReport(gateway, http.address));
+  });
+
+  await toldToStop;
+  log.info("shutting down");
+  await gateway.drain();
+  await gateway.close();
+  await http.close();
+  await exit(gateway);
+}

@@ -1,0 +1,24 @@
+import { anonymous } from "../../policies/callers/caller.ts";
+import { loadPolicy, type PolicySource } from "../config/load.ts";
+import { serveStdio } from "../downstream/stdio.ts";
+import { Gateway } from "../gateway.ts";
+import { createLog } from "../telemetry/log.ts";
+import { begin, exit } from "./lifetime.ts";
+import { UsageError } from "./usage-error.ts";
+
+export async function stdio(source: PolicySource, slug: string | undefined): Promise<void> {
+  const log = createLog("info");
+  const gateway = new Gateway(await loadPolicy(source), "stdio", log);
+  const mode = gateway.rules.modeFor(anonymous, slug);
+  if ("status" in mode) {
+    const slugs = [...gateway.rules.policy.modes.keys()].join(", ") || "none";
+    throw new UsageError(
+      `${slug ? `There is no mode ${slug}` : "Choose a mode with --mode"}. The policy has: ${slugs}.`,
+    );
+  }
+  const { toldToStop } = await begin(gateway, source);
+  await Promise.race([toldToStop, serveStdio(gateway, mode.slug, process.stdin, process.stdout)]);
+  await gateway.drain();
+  await gateway.close();
+  await exit(gateway);
+}

@@ -1,0 +1,23 @@
+// Control characters, and those that reorder text.
+const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+
+/** Text from a server or a file, on one line and with no way to drive the terminal. */
+export function printable(text: string): string {
+  return text.replace(/\s+/g, " ").replace(UNPRINTABLE, "\ufffd");
+}
+
+/** Rows with their columns lined up. Every cell is made printable. */
+export function table(rows: readonly (readonly string[])[]): string {
+  const cells = rows.map((row) => row.map(printable));
+  const widthOf = (column: number) => cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0);
+  const widths = cells[0]?.map((_cell, column) => widthOf(column)) ?? [];
+  return cells
+    .map(
+      (row) =>
+        `${row
+          .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+          .join("  ")
+          .trimEnd()}\n`,
+    )
+    .join("");
+}

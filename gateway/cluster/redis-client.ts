@@ -1,0 +1,52 @@
+import { once } from "node:events";
+import { Cluster, Redis, type RedisOptions } from "ioredis";
+import type { Logger } from "pino";
+import { within } from "../../upstreams/waiting.ts";
+import type { RedisSettings } from "../config/policy.ts";
+
+export type RedisClient = Redis | Cluster;
+
+const RECONNECT_MS = 200;
+const FIRST_CONNECTION_MS = 2000;
+
+/** A client that never queues or repeats a command: a call must not wait for Redis, nor be charged twice. */
+export async function connectRedis(settings: RedisSettings, commandTimeout: number, log: Logger): Promise<RedisClient> {
+  const client = create(settings, {
+    ...(settings.options() as RedisOptions),
+    commandTimeout,
+    maxRetriesPerRequest: 0,
+    autoResendUnfulfilledCommands: false,
+    autoResubscribe: false,
+  });
+  client.on("error", (error: Error) => log.debug({ error: error.message }, "Redis cannot be reached"));
+  // Without Redis the gateway starts all the same, and `onFailure` decides.
+  await within(
+    FIRST_CONNECTION_MS,
+    once(client, "ready").catch(() => {}),
+  );
+  return client;
+}
+
+function create({ url, cluster }: RedisSettings, options: RedisOptions): RedisClient {
+  const retry = () => RECONNECT_MS;
+  if (!cluster) {
+    const single = { ...options, enableOfflineQueue: false, retryStrategy: retry, sentinelRetryStrategy: retry };
+    return url ? new Redis(url.reveal(), single) : new Redis(single);
+  }
+  const seeds = cluster.map((seed) => new URL(seed.reveal()));
+  // ioredis applies a seed's credentials to that seed alone, and the nodes that it discovers need them too.
+  const { username, password, protocol } = seeds[0] ?? {};
+  const redisOptions = {
+    username: username ? decodeURIComponent(username) : undefined,
+    password: password ? decodeURIComponent(password) : undefined,
+    tls: protocol === "rediss:" ? {} : undefined,
+    ...options,
+  };
+  const nodes = seeds.map(({ hostname, port }) => ({
+    host: hostname.replace(/^\[|\]$/g, ""),
+    port: Number(port || 6379),
+  }));
+  // A Cluster that resends a command after losing a node could run it twice.
+  const once = { enableOfflineQueue: false, retryDelayOnFailover: 0 };
+  return new Cluster(nodes, { redisOptions, ...once, clusterRetryStrategy: retry, shardedSubscribers: true });
+}

@@ -1,0 +1,63 @@
+import { LRUCache } from "lru-cache";
+import { digestOf } from "../../upstreams/listing.ts";
+import { parseJson, stringifyJson } from "../../upstreams/protocol/json.ts";
+import type { SessionRecord } from "../relay/session.ts";
+import type { Availability } from "./availability.ts";
+
+export const SESSION_IDLE_MS = 3_600_000;
+// A record is renewed every few minutes, not on each request, so it must outlast its session by that much.
+const RECORD_MS = SESSION_IDLE_MS + 600_000;
+// An ended session leaves this, so that it cannot be taken for one that Redis has lost.
+const ENDED = "ended";
+
+/** Sessions in Redis, for whichever replica serves their caller next. */
+export class SessionStore {
+  /** Those that this replica has passed requests on for. They let it serve the session itself while Redis is down. */
+  readonly #seen = new LRUCache<string, SessionRecord>({ max: 20_000, ttl: SESSION_IDLE_MS });
+
+  constructor(
+    private readonly redis: Availability,
+    private readonly keyPrefix: string,
+  ) {}
+
+  async save(record: SessionRecord): Promise<void> {
+    await this.#write(record.id, stringifyJson(record));
+  }
+
+  async end(id: string): Promise<void> {
+    this.#seen.delete(id);
+    await this.#write(id, ENDED);
+  }
+
+  /** Rejects if Redis is down and this replica has not seen the session. */
+  async load(id: string): Promise<SessionRecord | undefined> {
+    const text = await this.redis
+      .run((redis) => redis.get(this.#key(id)))
+      .catch((error: unknown) => (this.#seen.has(id) ? null : Promise.reject(error)));
+    if (text === ENDED) this.#seen.delete(id);
+    else if (text !== null) return parseJson(text) as SessionRecord;
+    return this.#seen.get(id);
+  }
+
+  remember(id: string): void {
+    if (this.#seen.has(id, { updateAgeOnHas: true })) return;
+    this.load(id).then(
+      (record) => this.#seen.set(id, record),
+      () => {},
+    );
+  }
+
+  forget(id: string): void {
+    this.#seen.delete(id);
+  }
+
+  /** A failure is not fatal: the session goes on in this replica's memory. */
+  async #write(id: string, value: string): Promise<void> {
+    await this.redis.run((redis) => redis.set(this.#key(id), value, "PX", RECORD_MS)).catch(() => {});
+  }
+
+  /** The id is a client's text. */
+  #key(id: string): string {
+    return `${this.keyPrefix}session:${digestOf(id)}`;
+  }
+}

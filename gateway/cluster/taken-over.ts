@@ -1,0 +1,97 @@
+import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
+import { parseBody, refusesNewWork } from "../downstream/endpoint.ts";
+import { type Responder, respondWithError } from "../downstream/http-exchange.ts";
+import { StreamableHttp } from "../downstream/streamable-http.ts";
+import { textOf } from "../downstream/wire.ts";
+import type { Gateway } from "../gateway.ts";
+import type { Bus } from "./bus.ts";
+import type { InboundFrame, OutboundFrame, RequestFrame } from "./frames.ts";
+import { PING_MS, SILENT_PINGS } from "./passed-on.ts";
+
+const FORGOTTEN_MS = 2 * SILENT_PINGS * PING_MS;
+
+interface Served {
+  readonly hangUp: Cancellation;
+  heardAt: number;
+}
+
+/** The requests that this replica serves for sockets that another has. */
+export class TakenOver {
+  readonly #served = new Map<string, Served>();
+  readonly #watch = setInterval(() => this.#dropForgotten(), FORGOTTEN_MS / 4).unref();
+
+  constructor(
+    private readonly gateway: Gateway,
+    private readonly bus: Bus,
+  ) {}
+
+  receive(from: string, frame: InboundFrame): void {
+    if (frame.type === "request") void this.#serve(from, frame);
+    else if (frame.type === "hang-up") this.#hangUp(`${from} ${frame.exchange}`);
+    else {
+      const unknown = frame.exchanges.filter((exchange) => {
+        const served = this.#served.get(`${from} ${exchange}`);
+        if (served) served.heardAt = Date.now();
+        return !served;
+      });
+      this.bus.post(from, { type: "pong", unknown });
+    }
+  }
+
+  close(): void {
+    clearInterval(this.#watch);
+  }
+
+  async #serve(from: string, { exchange, method, headers, body, identity, slug }: RequestFrame): Promise<void> {
+    const { gateway } = this;
+    const responder = this.#responderFor(from, exchange);
+    // The policy here decides too, since replicas do not reload at the same instant.
+    const caller = gateway.rules.authenticator.recall(identity, slug);
+    if (!caller) return respondWithError(responder, 503, "The replica that serves this caller does not know it");
+    const admitted = { method, headers, body, caller, slug };
+    const parsed = parseBody(gateway, admitted);
+    if (refusesNewWork(gateway, parsed)) {
+      this.#served.delete(`${from} ${exchange}`);
+      return this.bus.post(from, { type: "declined", exchange });
+    }
+    try {
+      await new StreamableHttp(gateway, admitted, responder).serve(parsed);
+    } catch (error) {
+      gateway.log.error({ err: error }, "a request failed inside the gateway");
+      respondWithError(responder, 500, "The gateway failed on this request. Its log has the cause.");
+    }
+  }
+
+  #responderFor(replica: string, exchange: number): Responder {
+    const key = `${replica} ${exchange}`;
+    const hangUp = new Cancellation();
+    this.#served.set(key, { hangUp, heardAt: Date.now() });
+    const send = (frame: OutboundFrame, isLast = false) => {
+      if (hangUp.cancelled) return;
+      if (isLast) this.#served.delete(key);
+      // A stream with a frame missing must not go on.
+      this.bus.send(replica, frame).then(
+        (wasReceived) => wasReceived || this.#hangUp(key),
+        () => this.#hangUp(key),
+      );
+    };
+    return {
+      hangUp,
+      respond: (status, body, headers) =>
+        send({ type: "respond", exchange, status, body: body && textOf(body), headers }, true),
+      open: (headers) => send({ type: "open", exchange, headers }),
+      write: (text) => send({ type: "write", exchange, text: textOf(text) }),
+      end: () => send({ type: "end", exchange }, true),
+    };
+  }
+
+  #hangUp(key: string): void {
+    const served = this.#served.get(key);
+    this.#served.delete(key);
+    served?.hangUp.cancel("The client has hung up");
+  }
+
+  #dropForgotten(): void {
+    for (const [key, { heardAt }] of this.#served) if (Date.now() - heardAt > FORGOTTEN_MS) this.#hangUp(key);
+  }
+}

@@ -1,0 +1,120 @@
+import type { Caller } from "../../policies/callers/caller.ts";
+import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
+import type { HttpHeaders } from "../../upstreams/protocol/headers.ts";
+import {
+  ErrorCode,
+  encodeMessage,
+  errorReply,
+  isRequest,
+  isResponse,
+  type Request,
+} from "../../upstreams/protocol/messages.ts";
+import type { Gateway } from "../gateway.ts";
+import type { Answer, Outlet } from "../relay/client-request.ts";
+import type { Stream } from "../relay/listener.ts";
+import { Session } from "../relay/session.ts";
+import {
+  acceptLegacy,
+  answerBatch,
+  answerLegacy,
+  answerModern,
+  cancellable,
+  cancelNamed,
+  type Origin,
+} from "./dispatch.ts";
+import { isModern, malformedModern } from "./modern.ts";
+import { type Encoded, encodeAnswer, type Parsed } from "./wire.ts";
+
+const NOT_INITIALIZED = errorReply(
+  ErrorCode.invalidRequest,
+  "Send initialize first, or the protocol version and client capabilities in _meta",
+);
+
+interface Pipe {
+  write(message: Encoded): void;
+  /** The gateway will serve this client no longer. */
+  end(): void;
+}
+
+/** A client whose messages all share one two-way pipe, as on stdio and old SSE. */
+export class Channel {
+  readonly #modernInFlight = new Map<string | number, Cancellation>();
+  readonly #hangUp = new Cancellation();
+  readonly #outlet: Outlet = {
+    send: (message) => {
+      if (!this.#hangUp.cancelled) this.pipe.write(encodeMessage(message));
+      return !this.#hangUp.cancelled;
+    },
+  };
+  #session: Session | undefined;
+  #stream: Stream | undefined;
+
+  constructor(
+    private readonly gateway: Gateway,
+    readonly slug: string,
+    private readonly pipe: Pipe,
+  ) {}
+
+  async receive(parsed: Parsed, caller: Caller, headers: HttpHeaders): Promise<void> {
+    const origin: Origin = { caller, slug: this.slug, headers, outlet: this.#outlet, hangUp: this.#hangUp };
+    const reply = await this.#replyTo(parsed, origin);
+    if (reply && !this.#hangUp.cancelled) this.pipe.write(reply);
+  }
+
+  close(): void {
+    this.#hangUp.cancel("The client has gone");
+    for (const cancellation of this.#modernInFlight.values()) cancellation.cancel("The client has gone");
+    this.#endSession();
+  }
+
+  async #replyTo(parsed: Parsed, origin: Origin): Promise<Encoded | undefined> {
+    const session = this.#session;
+    if ("refusal" in parsed) return parsed.refusal;
+    if ("batch" in parsed) {
+      return session
+        ? (await answerBatch(this.gateway, parsed.batch, origin, session))?.body
+        : encodeAnswer(undefined, NOT_INITIALIZED);
+    }
+    const { message } = parsed;
+    if (isRequest(message)) {
+      const answer = await this.#answer(message, origin);
+      return answer && encodeAnswer(message.id, answer);
+    }
+    if (!isResponse(message)) cancelNamed(message, this.#modernInFlight);
+    if (session) acceptLegacy(message, session);
+    return undefined;
+  }
+
+  async #answer(request: Request, origin: Origin): Promise<Answer | undefined> {
+    const { gateway } = this;
+    if (isModern(request, undefined)) {
+      const work = (cancellation: Cancellation) => answerModern(gateway, request, origin, cancellation, false);
+      return malformedModern(request, undefined) ?? cancellable(this.#modernInFlight, request.id, work);
+    }
+    if (request.method === "initialize") return this.#initialize(request, origin);
+    if (this.#session) return answerLegacy(gateway, request, origin, this.#session);
+    return request.method === "ping" ? { result: {} } : NOT_INITIALIZED;
+  }
+
+  async #initialize(request: Request, origin: Origin): Promise<Answer | undefined> {
+    const { gateway } = this;
+    this.#endSession();
+    const session = gateway.sessions.open(request.params, origin.caller, this.slug, false);
+    if (!(session instanceof Session)) return session;
+    this.#session = session;
+    const answer = await answerLegacy(gateway, request, origin, session);
+    if (this.#session !== session) return answer;
+    const client = { ...origin, era: "legacy", capabilities: session.capabilities, session } as const;
+    this.#stream = { client, send: this.#outlet.send, end: () => this.pipe.end() };
+    gateway.audience.attach(session.listener, this.#stream);
+    return answer;
+  }
+
+  #endSession(): void {
+    const session = this.#session;
+    this.#session = undefined;
+    if (!session) return;
+    if (this.#stream) this.gateway.audience.detach(session.listener, this.#stream);
+    void this.gateway.sessions.end(session);
+  }
+}

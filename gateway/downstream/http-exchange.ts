@@ -1,0 +1,43 @@
+import type { Caller } from "../../policies/callers/caller.ts";
+import type { Cancellation } from "../../upstreams/protocol/cancellation.ts";
+import type { HttpHeaders } from "../../upstreams/protocol/headers.ts";
+import { ErrorCode, errorReply, type RequestId } from "../../upstreams/protocol/messages.ts";
+import { type Encoded, encodeAnswer } from "./wire.ts";
+
+export type ResponseHeaders = Readonly<Record<string, string>>;
+
+/** An HTTP request that has passed the edge, on this replica or another. */
+export interface Admitted {
+  readonly method: string;
+  readonly headers: HttpHeaders;
+  readonly body: string;
+  readonly caller: Caller;
+  readonly slug: string;
+}
+
+/** The way back to an HTTP client: its socket, or the replica that has its socket. */
+export interface Responder {
+  /** Cancelled if the client goes before the response has ended. */
+  readonly hangUp: Cancellation;
+  /** A whole response. The body is JSON. */
+  respond(status: number, body?: Encoded, headers?: ResponseHeaders): void;
+  /** Begins an event stream. */
+  open(headers?: ResponseHeaders): void;
+  write(text: Encoded): void;
+  end(): void;
+}
+
+export function respondWithError(responder: Responder, status: number, message: string, id?: RequestId): void {
+  const code = status >= 500 ? ErrorCode.internalError : ErrorCode.invalidRequest;
+  responder.respond(
+    status,
+    encodeAnswer(id, errorReply(code, message)),
+    status === 503 ? { "retry-after": "1" } : undefined,
+  );
+}
+
+export function messageEvent(message: Encoded): Encoded {
+  return typeof message === "string"
+    ? `event: message\ndata: ${message}\n\n`
+    : ["event: message\ndata: ", ...message, "\n\n"];
+}

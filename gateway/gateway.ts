@@ -1,0 +1,109 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { Logger } from "pino";
+import type { BucketStore } from "../policies/rate-limit/bucket-store.ts";
+import { MemoryBuckets } from "../policies/rate-limit/memory-store.ts";
+import type { Cluster } from "./cluster/cluster.ts";
+import { Sealer } from "./cluster/sealer.ts";
+import type { SharedState } from "./cluster/shared-state.ts";
+import type { Policy } from "./config/policy.ts";
+import { Sessions } from "./downstream/sessions.ts";
+import { Audience } from "./relay/audience.ts";
+import { type ClientRequest, Interruption } from "./relay/client-request.ts";
+import { LearntLinks } from "./relay/learnt-links.ts";
+import { Parking } from "./relay/parking.ts";
+import { type Reach, Rulebook } from "./relay/rulebook.ts";
+import { Servers } from "./relay/servers.ts";
+import { Tickets } from "./relay/tickets.ts";
+import { Audit } from "./telemetry/audit.ts";
+import type { Metrics } from "./telemetry/metrics.ts";
+
+const DRAIN_MS = 10_000;
+const LAST_ANSWERS_MS = 500;
+
+/** Holds the parts together: the rules in force, and the state that outlasts a reload. It starts nothing by itself. */
+export class Gateway {
+  rules: Rulebook;
+  readonly audit: Audit;
+  readonly sealer: Sealer;
+  readonly tickets: Tickets;
+  readonly servers: Servers;
+  readonly audience = new Audience(this);
+  readonly sessions = new Sessions(this);
+  readonly parking = new Parking();
+  readonly links = new LearntLinks();
+  readonly inFlight = new Set<ClientRequest>();
+  metrics: Metrics | undefined;
+  cluster: Cluster | undefined;
+  isDraining = false;
+  readonly #memoryBuckets = new MemoryBuckets();
+  #shared: SharedState | undefined;
+
+  constructor(
+    policy: Policy,
+    reach: Reach,
+    readonly log: Logger,
+  ) {
+    this.audit = new Audit(log);
+    this.sealer = new Sealer(policy.secret);
+    this.tickets = new Tickets(this.sealer);
+    this.servers = new Servers(log, this.audience);
+    this.rules = this.apply(policy, reach);
+  }
+
+  get isReady(): boolean {
+    const { all } = this.servers;
+    const lacksRedis = this.rules.policy.redis?.onFailure === "deny" && this.#shared?.isUp() === false;
+    return !this.isDraining && !lacksRedis && !(all.length > 0 && all.every(({ upstream }) => upstream.isFailing));
+  }
+
+  async connectRedis(): Promise<void> {
+    const { policy, reach } = this.rules;
+    if (!policy.redis) return;
+    const { connectSharedState } = await import("./cluster/shared-state.ts");
+    this.#shared = await connectSharedState(this, policy.redis, this.#memoryBuckets);
+    this.cluster = this.#shared.cluster;
+    this.apply(policy, reach);
+  }
+
+  /** Puts a policy in force, in one step. */
+  apply(policy: Policy, reach: Reach): Rulebook {
+    const buckets: BucketStore = this.#shared?.buckets ?? this.#memoryBuckets;
+    const rules = new Rulebook(policy, reach, this.servers, buckets);
+    this.rules = rules;
+    this.servers.apply(policy);
+    this.audience.review();
+    this.cluster?.passedOn.review(({ caller, slug }) => {
+      const known = rules.authenticator.recall(caller.identity, slug);
+      return known !== undefined && !("status" in rules.modeFor(known, slug));
+    });
+    return rules;
+  }
+
+  /** Lets the calls in flight finish, for ten seconds at most, and answers the rest with an error. */
+  async drain(): Promise<void> {
+    this.isDraining = true;
+    await this.#whileBusy(
+      DRAIN_MS,
+      () => this.inFlight.size > 0 || this.parking.size > 0 || this.cluster?.passedOn.hasCalls,
+    );
+    this.parking.abandonAll(Interruption.shutdown);
+    for (const { cancellation } of this.inFlight) cancellation.cancel(Interruption.shutdown);
+    await this.#whileBusy(LAST_ANSWERS_MS, () => this.inFlight.size > 0);
+  }
+
+  /** Ends every stream, and every server's processes. */
+  async close(): Promise<void> {
+    this.audience.close();
+    this.sessions.close();
+    await this.servers.close();
+    await this.#shared?.close();
+    this.audit.close();
+  }
+
+  async #whileBusy(limitMs: number, isBusy: () => boolean | undefined): Promise<void> {
+    const deadline = Date.now() + limitMs;
+    // The first pause lets an answer that has just left the pipeline reach its socket.
+    do await delay(10);
+    while (isBusy() && Date.now() < deadline);
+  }
+}

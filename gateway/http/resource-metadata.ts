@@ -1,0 +1,42 @@
+import type { IncomingMessage } from "node:http";
+import type { OAuthProtectedResourceMetadata } from "@modelcontextprotocol/server";
+import type { Policy } from "../config/policy.ts";
+
+// RFC 9728: how a client that has met a 401 finds the login.
+
+export const METADATA_PATH = "/.well-known/oauth-protected-resource";
+const SLUG = /^[a-zA-Z0-9-]+$/;
+
+function baseUrl({ server }: Policy, { headers }: IncomingMessage): string {
+  return server.publicUrl ?? URL.parse(`http://${headers.host}`)?.origin ?? "http://localhost";
+}
+
+export function metadataUrl(policy: Policy, request: IncomingMessage, slug: string | undefined): string {
+  return `${baseUrl(policy, request)}${METADATA_PATH}${slug !== undefined && SLUG.test(slug) ? `/mcp/${slug}` : ""}`;
+}
+
+/**
+ * Undefined without OIDC. The answer is the same for any slug, so that it tells nobody which modes exist.
+ * @param path What follows the metadata's own path.
+ */
+export function resourceMetadata(
+  policy: Policy,
+  request: IncomingMessage,
+  path: string,
+): OAuthProtectedResourceMetadata | undefined {
+  const oidc = policy.auth?.oidc;
+  if (!oidc || !/^(?:\/mcp(?:\/[a-zA-Z0-9-]+)?)?$/.test(path)) return undefined;
+  const base = baseUrl(policy, request);
+  const url = base + path;
+  // A client asks for a token for this resource, so it must be an audience that the gateway accepts.
+  const isAccepted = policy.server.publicUrl !== undefined && path.startsWith("/mcp/");
+  const covering = oidc.audience.find((audience) =>
+    `${path ? url : `${base}/mcp`}/`.startsWith(audience.replace(/\/?$/, "/")),
+  );
+  return {
+    resource: isAccepted ? url : (covering ?? url),
+    authorization_servers: [oidc.issuer],
+    scopes_supported: oidc.scopes.length > 0 ? [...oidc.scopes] : undefined,
+    bearer_methods_supported: ["header"],
+  };
+}

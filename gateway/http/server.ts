@@ -1,0 +1,122 @@
+import type { AddressInfo } from "node:net";
+import cors, { type FastifyCorsOptions } from "@fastify/cors";
+import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import { serveEndpoint } from "../downstream/endpoint.ts";
+import { respondWithError } from "../downstream/http-exchange.ts";
+import { SseFront } from "../downstream/sse.ts";
+import type { Gateway } from "../gateway.ts";
+import { adminOnly } from "./admin-only.ts";
+import { admit } from "./admit.ts";
+import { authenticate } from "./authenticate.ts";
+import { corsOptionsFor } from "./cors.ts";
+import { OriginGuard } from "./origins.ts";
+import { isLoopbackAddress } from "./reach.ts";
+import { METADATA_PATH, resourceMetadata } from "./resource-metadata.ts";
+import { responderFor } from "./socket-responder.ts";
+
+// For receiving a request. A response may take as long as it likes.
+const REQUEST_MS = 300_000;
+
+type ModeRequest = FastifyRequest<{ Params: { slug?: string }; Querystring: { sessionId?: unknown } }>;
+
+export interface HttpServer {
+  readonly address: AddressInfo;
+  close(): Promise<void>;
+}
+
+export async function listenHttp(gateway: Gateway): Promise<HttpServer> {
+  const app = fastify({
+    requestTimeout: REQUEST_MS,
+    forceCloseConnections: true,
+    routerOptions: { ignoreTrailingSlash: true },
+    frameworkErrors: (_error, _request, reply) => refuse(reply, 400, "The URL is malformed"),
+  });
+  // Bodies are read by the routes, after authentication and under the limit in force.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", (_request, _body, done) => done(null));
+  app.setNotFoundHandler((_request, reply) => notFound(reply));
+  app.setErrorHandler((error: FastifyError, _request, reply) => {
+    const status = error.statusCode ?? 500;
+    if (status >= 500) gateway.log.error({ err: error }, "a request failed inside the gateway");
+    refuse(
+      reply,
+      status,
+      status >= 500 ? "The gateway failed on this request. Its log has the cause." : "The request is malformed",
+    );
+  });
+  await guardEdge(app, gateway);
+  addMcpRoutes(app, gateway);
+  addOperationRoutes(app, gateway);
+
+  const { host, port } = gateway.rules.policy.server;
+  await app.listen({ host, port });
+  return { address: app.server.address() as AddressInfo, close: () => app.close() };
+}
+
+function refuse(reply: FastifyReply, status: number, message: string): void {
+  respondWithError(responderFor(reply.hijack()), status, message);
+}
+
+function notFound(reply: FastifyReply): void {
+  void reply.code(404).type("text/plain").send("Not found\n");
+}
+
+/** Host and Origin first, then CORS, then authentication for any OPTIONS that was no preflight. */
+async function guardEdge(app: FastifyInstance, gateway: Gateway): Promise<void> {
+  let guard: OriginGuard | undefined;
+  const currentGuard = () => {
+    const { policy } = gateway.rules;
+    if (guard?.policy !== policy)
+      guard = new OriginGuard(policy, isLoopbackAddress((app.server.address() as AddressInfo).address));
+    return guard;
+  };
+  app.addHook("onRequest", (request, reply, done) => {
+    const refusal = currentGuard().refusal(request.raw);
+    if (refusal) refuse(reply, 403, refusal);
+    else done();
+  });
+  await app.register(cors, {
+    delegator: (request: FastifyRequest, done: (error: null, options: FastifyCorsOptions) => void) =>
+      done(null, corsOptionsFor(request.raw, currentGuard())),
+  });
+  app.addHook("onRequest", (request: FastifyRequest, reply, done) => {
+    if (request.method !== "OPTIONS") done();
+    else authenticate(gateway, request.raw, responderFor(reply), (request as ModeRequest).params.slug, () => done());
+  });
+}
+
+function addMcpRoutes(app: FastifyInstance, gateway: Gateway): void {
+  const sse = new SseFront(gateway);
+  app.all("/mcp/:slug?", ({ raw, params }: ModeRequest, reply) => {
+    const responder = responderFor(reply.hijack());
+    admit(gateway, raw, responder, params.slug, (admitted) => void serveEndpoint(gateway, admitted, responder));
+  });
+  app.all("/sse/:slug?", ({ raw, params: { slug }, query }: ModeRequest, reply) => {
+    if (!gateway.rules.policy.server.sse) return notFound(reply);
+    const responder = responderFor(reply.hijack());
+    admit(gateway, raw, responder, slug, (admitted) => {
+      if (admitted.method === "GET")
+        sse.open(admitted, responder, slug === undefined ? "/sse" : `/sse/${encodeURIComponent(slug)}`);
+      // A client that probes with POST takes this as its cue to try GET.
+      else if (admitted.method !== "POST" || query.sessionId === undefined)
+        responder.respond(405, undefined, { allow: "GET" });
+      else sse.post(admitted, responder, query.sessionId);
+    });
+  });
+}
+
+function addOperationRoutes(app: FastifyInstance, gateway: Gateway): void {
+  app.get("/healthz", () => ({ status: "ok" }));
+  app.get("/readyz", (_request, reply) =>
+    reply.code(gateway.isReady ? 200 : 503).send({ status: gateway.isReady ? "ok" : "unavailable" }),
+  );
+  app.get("/metrics", { onRequest: adminOnly(gateway) }, async (_request, reply) => {
+    const registry = gateway.metrics?.registry;
+    return registry ? reply.type(registry.contentType).send(await registry.metrics()) : notFound(reply);
+  });
+  app.get(`${METADATA_PATH}*`, (request: FastifyRequest<{ Params: { "*": string } }>, reply) => {
+    const metadata = resourceMetadata(gateway.rules.policy, request.raw, request.params["*"]);
+    if (metadata) void reply.send(metadata);
+    else notFound(reply);
+  });
+}

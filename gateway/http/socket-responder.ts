@@ -1,0 +1,113 @@
+import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
+import type { FastifyReply } from "fastify";
+import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
+import type { Responder, ResponseHeaders } from "../downstream/http-exchange.ts";
+import type { Encoded } from "../downstream/wire.ts";
+
+const STALL_MS = 5000;
+// A large body goes in slices, since only a finished write shows that the client is still reading.
+const SLICE_BYTES = 512 * 1024;
+// A client that reads, but more slowly than its server writes, must not fill the memory either.
+const MAX_BACKLOG_BYTES = 128 * 1024 * 1024;
+
+const STREAM_HEADERS = {
+  "content-type": "text/event-stream",
+  "cache-control": "no-cache, no-transform",
+  "x-accel-buffering": "no",
+};
+
+/** Writes to a client's socket, and drops a client that stops reading. */
+export class SocketResponder implements Responder {
+  readonly hangUp = new Cancellation();
+  #backlog: Buffer[] = [];
+  #backlogBytes = 0;
+  #stall: NodeJS.Timeout | undefined;
+  #isEnding = false;
+
+  /** @param corsHeaders Set by the CORS layer for this request, if any. */
+  constructor(
+    private readonly response: ServerResponse,
+    private readonly corsHeaders: OutgoingHttpHeaders | undefined,
+  ) {
+    response.on("close", () => {
+      clearTimeout(this.#stall);
+      if (!response.writableEnded) this.hangUp.cancel("The client has hung up");
+    });
+  }
+
+  respond(status: number, body: Encoded = "", headers?: ResponseHeaders): void {
+    const { response } = this;
+    if (response.headersSent) {
+      this.end();
+      return;
+    }
+    const isSmall = typeof body === "string" && body.length < SLICE_BYTES;
+    const parts = isSmall
+      ? undefined
+      : [body].flat().map((part) => (typeof part === "string" ? Buffer.from(part) : part));
+    const length = isSmall ? Buffer.byteLength(body) : (parts ?? []).reduce((sum, part) => sum + part.length, 0);
+    const own =
+      length === 0 ? { "content-length": 0 } : { "content-type": "application/json", "content-length": length };
+    response.writeHead(status, headers || this.corsHeaders ? { ...this.corsHeaders, ...own, ...headers } : own);
+    if (isSmall) response.end(body);
+    else {
+      this.#isEnding = true;
+      this.#enqueue(parts ?? []);
+    }
+  }
+
+  open(headers?: ResponseHeaders): void {
+    this.response.writeHead(200, { ...this.corsHeaders, ...STREAM_HEADERS, ...headers }).flushHeaders();
+  }
+
+  write(text: Encoded): void {
+    if (this.#backlogBytes > MAX_BACKLOG_BYTES) this.response.destroy();
+    else if (!this.#isEnding)
+      this.#enqueue([text].flat().map((part) => (typeof part === "string" ? Buffer.from(part) : part)));
+  }
+
+  end(): void {
+    this.#isEnding = true;
+    if (!this.#stall) this.#pump();
+  }
+
+  #enqueue(parts: readonly Buffer[]): void {
+    for (const part of parts) {
+      this.#backlogBytes += part.length;
+      for (let at = 0; at < part.length; at += SLICE_BYTES) this.#backlog.push(part.subarray(at, at + SLICE_BYTES));
+    }
+    if (!this.#stall) this.#pump();
+  }
+
+  /** Hands the socket about one slice, and goes on when it has taken that. */
+  readonly #pump = (): void => {
+    const { response } = this;
+    clearTimeout(this.#stall);
+    this.#stall = undefined;
+    if (response.destroyed || response.writableEnded) return;
+    let bytes = 0;
+    const count = this.#backlog.findIndex(({ length }) => {
+      bytes += length;
+      return bytes >= SLICE_BYTES;
+    });
+    const slices = this.#backlog.splice(0, count === -1 ? this.#backlog.length : count + 1);
+    this.#backlogBytes -= bytes;
+    const last = slices.pop();
+    const isDone = this.#isEnding && this.#backlog.length === 0;
+    if (!last && !isDone) return;
+    this.#stall = setTimeout(() => response.destroy(), STALL_MS);
+    response.cork();
+    for (const slice of slices) response.write(slice);
+    if (isDone) response.end(last);
+    else {
+      response.write(last, this.#pump);
+      response.uncork();
+    }
+  };
+}
+
+/** Writes past Fastify, keeping the headers that the CORS layer has set. */
+export function responderFor(reply: FastifyReply): SocketResponder {
+  const fromPage = reply.request.raw.headers.origin !== undefined;
+  return new SocketResponder(reply.raw, fromPage ? (reply.getHeaders() as OutgoingHttpHeaders) : undefined);
+}

@@ -1,0 +1,40 @@
+import { offers } from "../../upstreams/handshake.ts";
+import { CAPABILITIES, type Listing } from "../../upstreams/listing.ts";
+import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
+
+// These extensions bring methods of their own, which the gateway does not route.
+const UNROUTED_EXTENSIONS = ["io.modelcontextprotocol/tasks", "io.modelcontextprotocol/skills"];
+
+function routedExtensions(extensions: unknown): JsonObject | undefined {
+  if (!isObject(extensions)) return undefined;
+  const routed = Object.entries(extensions).filter(([name]) => !UNROUTED_EXTENSIONS.includes(name));
+  return routed.length > 0 ? Object.fromEntries(routed) : undefined;
+}
+
+/** The client capabilities that the gateway can carry to a server. */
+export function routedCapabilities({ elicitation, sampling, roots, extensions }: JsonObject): JsonObject {
+  return {
+    elicitation: isObject(elicitation) ? elicitation : undefined,
+    sampling: isObject(sampling) ? sampling : undefined,
+    roots: isObject(roots) ? {} : undefined,
+    extensions: routedExtensions(extensions),
+  };
+}
+
+/** What the servers offer between them. One that has not answered yet may offer anything. */
+export function mergedCapabilities(listings: readonly (Listing | undefined)[], exposed: readonly string[]): JsonObject {
+  const someOffer = (capability: string, flag?: string) =>
+    listings.some((listing) => !listing || offers(listing.greeting, capability, flag));
+  const merged: JsonObject = {};
+  for (const capability of CAPABILITIES) {
+    // A reload can change a list whether or not its server ever does.
+    if (exposed.includes(capability) && someOffer(capability)) merged[capability] = { listChanged: true };
+  }
+  if (merged.resources && someOffer("resources", "subscribe"))
+    merged.resources = { listChanged: true, subscribe: true };
+  if ((merged.prompts || merged.resources) && someOffer("completions")) merged.completions = {};
+  if (someOffer("logging")) merged.logging = {};
+  const extensions = listings.map((listing) => routedExtensions(listing?.greeting.capabilities.extensions));
+  merged.extensions = routedExtensions(Object.fromEntries(extensions.flatMap((some) => Object.entries(some ?? {}))));
+  return merged;
+}

@@ -1,0 +1,129 @@
+import { isFileUri } from "../../policies/roots/file-uri.ts";
+import { carriesPath } from "../../policies/roots/path-arguments.ts";
+import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
+import type { Roots } from "../../upstreams/told-roots.ts";
+import type { Answer } from "./client-request.ts";
+import { forward, resume } from "./forward.ts";
+import { refuseLookalikes } from "./lookalikes.ts";
+import { checkParameterHeaders } from "./parameter-headers.ts";
+import type { Passage } from "./passage.ts";
+import { invalidParams, Refusal, toolError, unknownResource } from "./refusals.ts";
+import { rootsIn, WITHHELD } from "./root-lists.ts";
+import { decideArguments, decideUri, narrowsRoots } from "./roots.ts";
+import { lookUp, route, type Target, type Wanted, wantedBy } from "./routing.ts";
+import type { Ticket } from "./tickets.ts";
+import { searchTools } from "./tool-search.ts";
+
+const ROOTS_KEY = "modegate_roots";
+
+export function callTool(passage: Passage): Promise<Answer> {
+  const { name } = passage.request.params;
+  return name === "search_tools" || name === "call_tool" ? callSearchTool(passage) : invoke(passage);
+}
+
+async function callSearchTool(passage: Passage): Promise<Answer> {
+  const { params } = passage.request;
+  await passage.waitForLists("tools");
+  if (!passage.view.catalog.usesSearch) return invoke(passage);
+  if (params.name === "search_tools") return searchTools(passage);
+  const inner = params.arguments;
+  if (!isObject(inner) || typeof inner.name !== "string") return toolError("call_tool needs the name of a tool.");
+  refuseLookalikes(inner);
+  return invoke(passage, { ...params, name: inner.name, arguments: inner.arguments ?? {} });
+}
+
+/** Takes a call, a prompt, a read or a completion through each phase: route, allow, roots, rate limit, forward. */
+export async function invoke(passage: Passage, params = passage.request.params): Promise<Answer> {
+  const { gateway, request, view } = passage;
+  const wanted = wantedBy(request.method, params);
+  const args = params.arguments ?? undefined;
+  passage.name = wanted.name;
+  passage.arguments = args;
+  if (args !== undefined && !isObject(args)) throw invalidParams("arguments must be an object");
+
+  const target = lookUp(gateway, view, request, wanted) ?? (await route(passage, wanted));
+  const { catalog } = view;
+  const { access } = target;
+  const tool = wanted.kind === "tool" ? target.name : undefined;
+  passage.server = access.server.name;
+  passage.name = target.name;
+  passage.reason = target.reason;
+  if (request.mirrorsParameters && params === request.params) checkParameterHeaders(target, args, request.headers);
+
+  const ticket = gateway.tickets.open(request);
+  if (ticket?.server !== undefined && ticket.server !== access.server.name) {
+    throw invalidParams("requestState belongs to a server that no longer has this name: start the request again");
+  }
+  let clientRoots = ticket?.clientRoots;
+  if (!clientRoots && ticket?.asker !== "parked-call" && needsClientRoots(passage, wanted, target, args)) {
+    clientRoots = request.session
+      ? ((await request.session.roots(request)) ?? WITHHELD)
+      : answeredRoots(ticket, params);
+    if (!clientRoots) return askForRoots(passage);
+  }
+  const outgoing = holdToRoots(passage, wanted, target, params, clientRoots);
+  if (ticket?.asker === "parked-call") return resume(passage, target, ticket);
+
+  if (ticket && gateway.tickets.redeem(ticket)) passage.isCharged = true;
+  const charging = passage.charge(access.server.name, tool, args);
+  if (charging) await charging;
+  if (passage.catchUp()) return invoke(passage, params);
+
+  const connection = view.acquire(access, clientRoots);
+  if (!connection.isReady) {
+    await passage.waitForStart(access, connection.ready());
+    // A server that has just started may define the tool otherwise than its cached list did.
+    if (passage.catchUp() || view.catalog !== catalog) return invoke(passage, params);
+  }
+  return forward({ passage, target, connection, params: outgoing, ticket, clientRoots });
+}
+
+function needsClientRoots({ rules, view, request }: Passage, { kind }: Wanted, target: Target, args: unknown): boolean {
+  const { access, name, definition } = target;
+  if (request.capabilities.roots === undefined || request.method === "completion/complete") return false;
+  const toTell = access.forwardsRoots && access.upstream.usesRoots;
+  if (toTell && request.session && !request.session.withholdsRoots) return true;
+  // A modern client pays a round trip each time, so it is asked only when there is a path.
+  if (!toTell && !(access.enforcesRoots && narrowsRoots(rules, view, request))) return false;
+  return kind === "tool" ? carriesPath(access.server, name, args, definition) : kind === "resource" && isFileUri(name);
+}
+
+function answeredRoots(ticket: Ticket | undefined, { inputResponses }: JsonObject): Roots | undefined {
+  const answer = ticket?.asker === "gateway" && isObject(inputResponses) ? inputResponses[ROOTS_KEY] : undefined;
+  return answer === undefined ? undefined : (rootsIn(answer) ?? WITHHELD);
+}
+
+function askForRoots(passage: Passage): Answer {
+  passage.reason = "the client is asked for its roots";
+  return {
+    result: passage.gateway.tickets.issue(
+      passage.request,
+      { asker: "gateway" },
+      { [ROOTS_KEY]: { method: "roots/list" } },
+    ),
+  };
+}
+
+/** The parameters for the server: under its own names, and with each path as it was checked. */
+function holdToRoots(
+  passage: Passage,
+  wanted: Wanted,
+  target: Target,
+  params: JsonObject,
+  clientRoots: Roots | undefined,
+): JsonObject {
+  const { rules, view, request } = passage;
+  const { access, name, definition } = target;
+  const query = { rules, view, client: request, access, clientRoots };
+  const renamed = wanted.kind === "resource" ? { uri: name } : { name };
+  if (request.method === "completion/complete")
+    return { ...params, ref: { ...(params.ref as JsonObject), ...renamed } };
+  if (wanted.kind === "resource") {
+    const decision = decideUri(query, name);
+    if (!decision.allowed) throw unknownResource(request, wanted.name, decision.reason, decision.message);
+  }
+  if (wanted.kind !== "tool" || !access.enforcesRoots) return { ...params, ...renamed };
+  const decision = decideArguments(query, name, (params.arguments ?? undefined) as JsonObject | undefined, definition);
+  if (!decision.allowed) throw new Refusal(decision.reason, toolError(decision.message));
+  return { ...params, name, arguments: decision.arguments };
+}

@@ -1,0 +1,49 @@
+import { randomUUID } from "node:crypto";
+import { after } from "../../upstreams/waiting.ts";
+import type { ParkableCall } from "./parked-call.ts";
+import { TICKET_MS } from "./tickets.ts";
+
+const MAX_PARKED = 10_000;
+export const MAX_PARKED_PER_CALLER = 100;
+
+interface Parked {
+  readonly call: ParkableCall;
+  readonly callerId: string;
+  readonly expiry: NodeJS.Timeout | undefined;
+}
+
+/** The calls that are open at a legacy server while their modern clients find an answer. */
+export class Parking {
+  readonly #calls = new Map<string, Parked>();
+
+  get size(): number {
+    return this.#calls.size;
+  }
+
+  /** The id to take the call out by. Undefined if there is no room. */
+  park(call: ParkableCall, callerId: string): string | undefined {
+    const own = [...this.#calls.values()].filter((parked) => parked.callerId === callerId);
+    if (this.#calls.size >= MAX_PARKED || own.length >= MAX_PARKED_PER_CALLER) return undefined;
+    const id = randomUUID();
+    const expiry = after(TICKET_MS, () => this.#abandon(id, "The client did not come back with an answer"));
+    this.#calls.set(id, { call, callerId, expiry });
+    return id;
+  }
+
+  take(id: string): ParkableCall | undefined {
+    const parked = this.#calls.get(id);
+    this.#calls.delete(id);
+    clearTimeout(parked?.expiry);
+    return parked?.call;
+  }
+
+  abandonAll(reason: string): void {
+    for (const id of this.#calls.keys()) this.#abandon(id, reason);
+  }
+
+  #abandon(id: string, reason: string): void {
+    const call = this.take(id);
+    call?.refuseQuestions(reason);
+    call?.cancellation.cancel(reason);
+  }
+}

@@ -1,0 +1,135 @@
+import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
+import { canonicalJson, type JsonObject } from "../../upstreams/protocol/json.ts";
+import type { LogLevel } from "../../upstreams/protocol/log-levels.ts";
+import {
+  ErrorCode,
+  errorReply,
+  type Notification,
+  type Reply,
+  type Response,
+} from "../../upstreams/protocol/messages.ts";
+import type { Roots } from "../../upstreams/told-roots.ts";
+import { after } from "../../upstreams/waiting.ts";
+import { replicaId } from "../cluster/replica-id.ts";
+import { type ClientRequest, Interruption, type Outlet } from "./client-request.ts";
+import { Listener } from "./listener.ts";
+import { rootsIn } from "./root-lists.ts";
+
+const ROOTS_MS = 10_000;
+const REMEMBERED_ELICITATIONS = 100;
+
+/** What another replica needs to carry on a session. */
+export interface SessionRecord {
+  readonly id: string;
+  readonly callerId: string;
+  readonly slug: string;
+  readonly version: string;
+  readonly capabilities: JsonObject;
+  readonly logLevel?: LogLevel;
+  readonly subscriptions?: readonly string[];
+}
+
+let questionsAsked = 0;
+
+/** A legacy client, from its `initialize` on. */
+export class Session implements SessionRecord {
+  readonly id: string;
+  readonly callerId: string;
+  readonly slug: string;
+  readonly version: string;
+  readonly capabilities: JsonObject;
+  logLevel: LogLevel | undefined;
+  /** Equal for sessions that see the same. */
+  viewKey = "";
+  knownRoots: Roots | undefined;
+  /** Whether the last question for roots went unanswered. */
+  withholdsRoots = false;
+  readonly listener: Listener;
+  readonly inFlight = new Map<string | number, Cancellation>();
+  /** The URL elicitations that this client was sent, whose completion is its news alone. */
+  elicitationIds: readonly unknown[] = [];
+  #askingRoots: Promise<Roots | undefined> | undefined;
+  #questions: Map<unknown, (reply: Reply) => void> | undefined;
+
+  constructor(record: SessionRecord) {
+    this.id = record.id;
+    this.callerId = record.callerId;
+    this.slug = record.slug;
+    this.version = record.version;
+    this.capabilities = record.capabilities;
+    this.logLevel = record.logLevel;
+    this.listener = new Listener(record.subscriptions);
+    this.#setRoots(undefined);
+  }
+
+  toRecord(): SessionRecord {
+    const { id, callerId, slug, version, capabilities, logLevel } = this;
+    return { id, callerId, slug, version, capabilities, logLevel, subscriptions: this.listener.subscribedUris };
+  }
+
+  /** Asks on the request's own stream, or else on the session's. Never rejects. */
+  ask(question: Notification, withdrawn: Cancellation, request?: ClientRequest): Promise<Reply> {
+    const id = `${replicaId}.${++questionsAsked}`;
+    const send: Outlet["send"] = (message) => request?.outlet.send(message) || this.listener.send(message);
+    this.#questions ??= new Map();
+    const questions = this.#questions;
+    return new Promise((resolve) => {
+      const giveUp = (reason: string) => {
+        if (!questions.delete(id)) return;
+        send({ method: "notifications/cancelled", params: { requestId: id, reason } });
+        resolve(errorReply(ErrorCode.internalError, reason));
+      };
+      questions.set(id, resolve);
+      this.noteElicitation(question.params?.elicitationId);
+      if (!send({ id, ...question })) giveUp("The client cannot be asked: it has no event stream open");
+      withdrawn.onCancel(giveUp);
+      request?.cancellation.onCancel(giveUp);
+      request?.hangUp.onCancel(giveUp);
+    });
+  }
+
+  answered(response: Response): void {
+    this.#questions?.get(response.id)?.(response);
+    this.#questions?.delete(response.id);
+  }
+
+  noteElicitation(id: unknown): void {
+    if (id !== undefined) this.elicitationIds = [...this.elicitationIds.slice(1 - REMEMBERED_ELICITATIONS), id];
+  }
+
+  /** Undefined if the client does not give them. A failure is not remembered. */
+  roots(request: ClientRequest): Promise<Roots | undefined> {
+    if (this.knownRoots) return Promise.resolve(this.knownRoots);
+    if (this.#askingRoots) return this.#askingRoots;
+    const late = new Cancellation();
+    const timer = after(ROOTS_MS, () => late.cancel("The client did not give its roots in time"));
+    const asking = this.ask({ method: "roots/list" }, late, request).then(({ result }) => {
+      clearTimeout(timer);
+      const roots = rootsIn(result);
+      this.withholdsRoots = !roots;
+      // Unless the roots changed again while the question was open.
+      if (this.#askingRoots === asking) this.#setRoots(roots);
+      return roots;
+    });
+    this.#askingRoots = asking;
+    return asking;
+  }
+
+  rootsChanged(): void {
+    this.withholdsRoots = false;
+    this.#setRoots(undefined);
+  }
+
+  end(): void {
+    for (const cancellation of this.inFlight.values()) cancellation.cancel(Interruption.sessionEnded);
+    for (const resolve of this.#questions?.values() ?? [])
+      resolve(errorReply(ErrorCode.internalError, Interruption.sessionEnded));
+    this.listener.close();
+  }
+
+  #setRoots(roots: Roots | undefined): void {
+    this.knownRoots = roots;
+    this.#askingRoots = undefined;
+    this.viewKey = `${this.slug} legacy ${canonicalJson([this.capabilities, roots])}`;
+  }
+}

@@ -1,0 +1,75 @@
+import { randomUUID } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { digestOf } from "../../upstreams/listing.ts";
+import { canonicalJson, type JsonObject, parseJson, stringifyJson } from "../../upstreams/protocol/json.ts";
+import type { Roots } from "../../upstreams/told-roots.ts";
+import { replicaId } from "../cluster/replica-id.ts";
+import type { Sealer } from "../cluster/sealer.ts";
+import type { ClientRequest } from "./client-request.ts";
+import { invalidParams } from "./refusals.ts";
+
+export const TICKET_MS = 600_000;
+
+/** What the gateway must remember between the rounds of a modern client's request. */
+export interface TicketContents {
+  /** Who asked: the gateway for the client's roots, a modern server, a legacy server's open call, or its error -32042. */
+  readonly asker: "gateway" | "server" | "parked-call" | "url-error";
+  readonly clientRoots?: Roots;
+  /** The server that asked, in case a reload has since routed the name elsewhere. */
+  readonly server?: string;
+  /** The server's own `requestState`. */
+  readonly state?: unknown;
+  /** The keys of the server's questions for roots, which the gateway answers itself. */
+  readonly rootsKeys?: readonly string[];
+}
+
+export interface Ticket extends TicketContents {
+  readonly id: string;
+  readonly expires: number;
+}
+
+/**
+ * A ticket is the `requestState` that clients see: `REPLICA.SEALED` for a parked call, so that a retry can be taken
+ * to the replica that holds it, and otherwise `SEALED`. The seal binds it to the caller, the mode and the request.
+ */
+export class Tickets {
+  /** The tickets of charged rounds that have not been used. Losing one costs its caller one more charge. */
+  readonly #prepaid = new LRUCache<string, true>({ max: 10_000 });
+
+  constructor(private readonly sealer: Sealer) {}
+
+  /** The `input_required` result. */
+  issue(
+    request: ClientRequest,
+    contents: TicketContents,
+    inputRequests: unknown,
+    id: string = randomUUID(),
+  ): JsonObject {
+    const ticket: Ticket = { ...contents, id, expires: Date.now() + TICKET_MS };
+    if (contents.asker !== "gateway") this.#prepaid.set(id, true);
+    const sealed = this.sealer.seal(stringifyJson(ticket), bindingOf(request));
+    const requestState = contents.asker === "parked-call" ? `${replicaId}.${sealed}` : sealed;
+    return { resultType: "input_required", inputRequests, requestState };
+  }
+
+  open(request: ClientRequest): Ticket | undefined {
+    const { requestState } = request.params;
+    if (request.era === "legacy" || requestState === undefined) return undefined;
+    const text =
+      typeof requestState === "string" &&
+      this.sealer.open(requestState.slice(requestState.indexOf(".") + 1), bindingOf(request));
+    if (!text) throw invalidParams("requestState was not issued for this caller, mode and request");
+    const ticket = parseJson(text) as Ticket;
+    if (ticket.expires < Date.now()) throw invalidParams("requestState has expired: start the request again");
+    return ticket;
+  }
+
+  /** Whether this round is already paid for. True once for each ticket. */
+  redeem({ id }: Ticket): boolean {
+    return this.#prepaid.delete(id);
+  }
+}
+
+function bindingOf({ caller, slug, method, params }: ClientRequest): string {
+  return digestOf(canonicalJson(["ticket", caller.id, slug, method, params.name, params.uri, params.arguments ?? {}]));
+}

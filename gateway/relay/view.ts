@@ -1,0 +1,91 @@
+import type { Mode } from "../../policies/mode.ts";
+import type { Connection } from "../../upstreams/connection.ts";
+import { asFailure, UpstreamFailure } from "../../upstreams/failure.ts";
+import type { Capability, Listing } from "../../upstreams/listing.ts";
+import type { Roots } from "../../upstreams/told-roots.ts";
+import type { Catalog } from "./catalog.ts";
+import type { Client } from "./client-request.ts";
+import type { Rulebook } from "./rulebook.ts";
+import { accessTo, type ServerAccess } from "./server-access.ts";
+
+/** A mode as one kind of client sees it under one policy. Kept between requests, so that a call costs the same however large the mode is. */
+export class View {
+  readonly servers = new Map<string, ServerAccess>();
+  readonly #clientRoots: Roots | undefined;
+  readonly #refused = new Map<ServerAccess, UpstreamFailure>();
+  #catalog: Catalog | undefined;
+  #generation = -1;
+
+  constructor(
+    private readonly rules: Rulebook,
+    readonly mode: Mode,
+    client: Client,
+  ) {
+    this.#clientRoots = client.session?.knownRoots;
+    for (const { server, upstream } of rules.serversOf(mode)) {
+      this.servers.set(server.name, accessTo(server, upstream, rules.policy, mode, client));
+    }
+  }
+
+  /** From the lists that are known now. */
+  get catalog(): Catalog {
+    const { generation } = this.rules.servers;
+    if (!this.#catalog || this.#generation !== generation) {
+      const sources = [...this.servers.values()].map((access) => ({
+        server: access.server,
+        listing: this.listingOf(access),
+      }));
+      this.#catalog = this.rules.catalogFor(this.mode, sources);
+      this.#generation = generation;
+    }
+    return this.#catalog;
+  }
+
+  listingOf(access: ServerAccess): Listing | undefined {
+    const { upstream, tenant } = access;
+    return tenant instanceof UpstreamFailure ? undefined : upstream.listingFor(tenant, this.#rootsFor(access));
+  }
+
+  connectionOf(access: ServerAccess): Connection | undefined {
+    const { upstream, tenant } = access;
+    return tenant instanceof UpstreamFailure ? undefined : upstream.connectionSeenBy(tenant, this.#rootsFor(access));
+  }
+
+  /** Takes or starts the client's own connection. Throws an UpstreamFailure if it can have none. */
+  acquire(access: ServerAccess, clientRoots = this.#clientRoots): Connection {
+    if (access.tenant instanceof UpstreamFailure) throw access.tenant;
+    return access.upstream.pool.acquire(access.tenant, this.#rootsFor(access, clientRoots));
+  }
+
+  /** Why the server has given no lists, unless it is still starting. */
+  failureOf(access: ServerAccess): UpstreamFailure | undefined {
+    if (access.tenant instanceof UpstreamFailure) return access.tenant;
+    return this.connectionOf(access)?.failure ?? this.#refused.get(access);
+  }
+
+  /** Starts what is needed for the lists. A promise if some are worth waiting for, which takes `listWaitSeconds` at most. */
+  waitForLists(asked?: Capability): Promise<unknown> | undefined {
+    const limitMs = this.rules.policy.limits.listWaitSeconds * 1000;
+    const waits: Promise<unknown>[] = [];
+    this.#refused.clear();
+    for (const access of this.servers.values()) {
+      if (access.tenant instanceof UpstreamFailure) continue;
+      try {
+        const wait = access.upstream.waitForLists(access.tenant, limitMs, asked);
+        if (wait) waits.push(wait);
+      } catch (error) {
+        this.#refused.set(access, asFailure(error));
+      }
+    }
+    return waits.length > 0 ? Promise.all(waits) : undefined;
+  }
+
+  /** Resolves once the server has given its lists or failed to, however long that takes. */
+  async fetchLists({ upstream, tenant }: ServerAccess): Promise<void> {
+    if (!(tenant instanceof UpstreamFailure)) await upstream.fetchLists(tenant);
+  }
+
+  #rootsFor({ forwardsRoots, upstream }: ServerAccess, roots = this.#clientRoots): Roots | undefined {
+    return forwardsRoots && upstream.usesRoots ? roots : undefined;
+  }
+}

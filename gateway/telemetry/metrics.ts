@@ -1,0 +1,89 @@
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { ServerState } from "../../upstreams/upstream.ts";
+import type { Gateway } from "../gateway.ts";
+import type { AuditEntry } from "./audit.ts";
+
+const STATES: readonly ServerState[] = ["idle", "starting", "ready", "failed"];
+const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120];
+
+/** The `modegate_*` series. Every label comes from the policy or from a fixed set, never from a client. */
+export class Metrics {
+  readonly registry = new Registry();
+  readonly #calls = this.#counter("calls_total", "Calls, prompts, reads and completions", [
+    "mode",
+    "server",
+    "decision",
+  ]);
+  readonly #requests = this.#counter("other_requests_total", "Lists, handshakes and other free requests", ["method"]);
+  readonly #errors = this.#counter("call_errors_total", "Allowed calls that ended in a JSON-RPC error", ["server"]);
+  readonly #rateLimited = this.#counter("rate_limited_total", "Calls refused by the rate limit", ["mode", "server"]);
+  readonly #authFailures = this.#counter("auth_failures_total", "Requests with a missing or wrong token", []);
+  readonly #reloads = this.#counter("reloads_total", "Attempts to reload the policy", ["result"]);
+  readonly #latency = new Histogram({
+    name: "modegate_call_duration_seconds",
+    help: "From the request to the answer, for allowed calls",
+    labelNames: ["server"],
+    buckets: SECONDS,
+    registers: [this.registry],
+  });
+
+  constructor(gateway: Gateway) {
+    this.#gauge("server_state", "1 for the state that a server is in", ["server", "state"], (gauge) => {
+      for (const { server, upstream } of gateway.servers.all) {
+        for (const state of STATES) gauge.set({ server: server.name, state }, Number(upstream.state === state));
+      }
+    });
+    this.#gauge("server_connections", "Processes or sessions held", ["server"], (gauge) => {
+      for (const { server, upstream } of gateway.servers.all)
+        gauge.set({ server: server.name }, upstream.pool.connections.length);
+    });
+    this.#gauge("sessions", "Legacy sessions on this replica", [], (gauge) => gauge.set(gateway.sessions.size));
+    this.#gauge("requests_in_flight", "Requests not yet answered", [], (gauge) => gauge.set(gateway.inFlight.size));
+    this.#gauge("parked_calls", "Calls waiting for a modern client's answer", [], (gauge) =>
+      gauge.set(gateway.parking.size),
+    );
+    this.#gauge("memory_bytes", "Memory of the gateway's own process", ["kind"], (gauge) => {
+      const { rss, heapUsed } = process.memoryUsage();
+      gauge.set({ kind: "resident" }, rss);
+      gauge.set({ kind: "heap" }, heapUsed);
+    });
+    for (const result of ["applied", "rejected"]) this.#reloads.inc({ result }, 0);
+  }
+
+  served(
+    { mode, method, server = "", decision, outcome, durationMs }: AuditEntry,
+    known: { isCall?: true } | undefined,
+  ): void {
+    if (!known?.isCall) {
+      this.#requests.inc({ method: known ? method : "unknown" });
+      return;
+    }
+    this.#calls.inc({ mode, server, decision });
+    if (decision === "allow") this.#latency.observe({ server }, durationMs / 1000);
+    if (outcome === "error") this.#errors.inc({ server });
+  }
+
+  rateLimited(mode: string, server: string): void {
+    this.#rateLimited.inc({ mode, server });
+  }
+
+  authFailed(): void {
+    this.#authFailures.inc();
+  }
+
+  reloaded(result: "applied" | "rejected"): void {
+    this.#reloads.inc({ result });
+  }
+
+  #counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name: `modegate_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  #gauge(name: string, help: string, labelNames: string[], read: (gauge: Gauge) => void): void {
+    const collect = () => {
+      gauge.reset();
+      read(gauge);
+    };
+    const gauge: Gauge = new Gauge({ name: `modegate_${name}`, help, labelNames, registers: [this.registry], collect });
+  }
+}
