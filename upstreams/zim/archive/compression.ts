@@ -9,7 +9,8 @@ import type { ArchiveFile } from "./file.ts";
 const maxClusterBytes = 128 * 1024 * 1024;
 const maxFramingSteps = 100_000;
 const zstdBlockBytes = 128 * 1024;
-let zstdReady: Promise<void> | undefined;
+
+await init();
 
 class Framing {
   length = 0;
@@ -48,7 +49,7 @@ class Framing {
 }
 
 /** RFC 8878, section 3.1.1. */
-export async function readZstd(file: ArchiveFile, start: number): Promise<Buffer> {
+export function readZstd(file: ArchiveFile, start: number): Promise<Buffer> {
   const frame = new Framing(file, start);
   if (frame.take(4).readUInt32LE() !== 0xfd2fb528) throw file.damaged("a cluster holds invalid zstd data");
   const flags = frame.take(1).readUInt8();
@@ -57,19 +58,19 @@ export async function readZstd(file: ArchiveFile, start: number): Promise<Buffer
   const declaredSize = frame.take(flags >> 6 ? 1 << (flags >> 6) : Number(isSingleSegment));
   frame.checkSize(declaredSize.reduceRight((size, byte) => size * 256 + byte, 0));
 
-  let outputBound = 0;
+  let [compressedBlocks, plainBytes] = [0, 0];
   for (let isLast = false; !isLast; ) {
     const header = frame.take(3).readUIntLE(0, 3);
     const [type, size] = [(header >> 1) & 3, header >> 3];
     isLast = (header & 1) === 1;
     frame.skip(type === 1 ? 1 : size);
-    outputBound += type === 2 ? zstdBlockBytes : size;
+    if (type === 2) compressedBlocks++;
+    else plainBytes += size;
   }
+  frame.checkSize(plainBytes);
   if (flags & 4) frame.skip(4);
 
-  zstdReady ??= init();
-  await zstdReady;
-  const defaultHeapSize = Math.min(outputBound, maxClusterBytes);
+  const defaultHeapSize = Math.min(plainBytes + compressedBlocks * zstdBlockBytes, maxClusterBytes);
   return frame.decode("zstd", (input) => decompress(input, { defaultHeapSize }));
 }
 

@@ -11,7 +11,7 @@ const maxNamesInMessage = 20;
 /** The archives of the allowed directories, as they are on disk at the time of each call. */
 export class Library {
   readonly gatekeeper: Gatekeeper;
-  readonly #open = new LRUCache<string, Archive>({ max: 64, dispose: (archive) => archive.file.close() });
+  readonly #open = new LRUCache<string, Archive>({ max: 256, dispose: (archive) => archive.file.close() });
   #listed: Listed[] = [];
 
   constructor(directories: string[]) {

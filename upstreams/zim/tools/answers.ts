@@ -75,8 +75,16 @@ async function listEntries({ archive, namespace, paging, budget, signal }: Quest
   return titled(`Namespace ${page.namespace}`, rows(page, budget));
 }
 
+/** "The Who" is a title, and "the article Pear" is not, so the subject is first tried whole. */
+async function findSubject(archive: Archive, subject: string): Promise<Item> {
+  const bare = unquote(subject.replace(/^(?:the )?(?:(?:article|entry|page) )?/i, ""));
+  return findItem(archive, subject).catch((error) =>
+    bare === subject ? Promise.reject(error) : findItem(archive, bare),
+  );
+}
+
 const aboutEntry = (answer: (question: Question, item: Item) => Promise<string>) => async (question: Question) =>
-  answer(question, await findItem(question.archive(), question.subject));
+  answer(question, await findSubject(question.archive(), question.subject));
 
 const outline = aboutEntry(async ({ archive }, item) => {
   const { sections } = await readArticle(archive(), item);

@@ -13,7 +13,7 @@ export interface Intent {
 const fetch = "(?:get|show|read|display|fetch|open|retrieve)(?: me)?";
 const list = "(?:(?:list|show|get|give|display|what are|what is|what's)(?: me)?(?: all)? )?(?:the |an? )?";
 const search = "(?:search(?: for)?|find|look(?: for| up)?|query)";
-const subject = "(?:the )?(?:(?:article|entry|page) )?(?<subject>.+)";
+const subject = "(?<subject>.+)";
 const section = "(?:(?<narrow>narrow|just|only) )?(?:the )?";
 const namespace = String.raw`namespace (?<namespace>\S+)`;
 

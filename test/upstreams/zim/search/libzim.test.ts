@@ -1,0 +1,75 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { describe, expect, test } from "vitest";
+import { searchText } from "../../../../upstreams/zim/search/fulltext.ts";
+import { fold } from "../../../../upstreams/zim/search/terms.ts";
+import { matchTitles } from "../../../../upstreams/zim/search/titles.ts";
+import { python, startLibzim } from "../../../bench/zim/libzim.mjs";
+import { needs } from "../../../support/programs.ts";
+import { folderOf, indexed, libraryOf, page, seeded } from "../fixtures/archives.ts";
+
+const hasLibzim = spawnSync(python, ["-c", "import libzim"]).status === 0 || needs("python3-libzim");
+
+const vocabularies = {
+  eng: "run running runs ponies pony generously generous don't c++ 3.14 café the a of skies sky dying news relational",
+  deu: "Haus Häuser Hauses laufen laufend Straße Straßen größer groß Ergebnis Ergebnisse der und Bäume Baum",
+  fra: "cheval chevaux l'été été mangeaient manger nationale nationaux heureusement heureux le et cœur d'abord",
+  spa: "niño niños corriendo correr canción canciones rápidamente rápido el y ciudades ciudad",
+  rus: "книга книги книгами бежать бежал красивый красивая ёлка ёлки и в йод война",
+};
+
+function writeWithLibzim(pages, language) {
+  const folder = folderOf();
+  const script = fileURLToPath(new URL("../fixtures/write-with-libzim.py", import.meta.url));
+  execFileSync(python, ["-X", "utf8", script, join(folder, "test.zim"), language], { input: JSON.stringify(pages) });
+  return libraryOf(folder).open();
+}
+
+function randomTexts(language) {
+  const [random, vocabulary] = [seeded(5), vocabularies[language].split(" ")];
+  const text = (most) =>
+    Array.from({ length: 1 + random(most) }, () => vocabulary[random(1 + random(vocabulary.length))]).join(" ");
+  const pages = (count) => Array.from({ length: count }, (_, n) => page(`${text(2)} ${n}`, `<p>${text(30)}</p>`));
+  return { pages, queries: [...vocabulary, ...Array.from({ length: 30 }, () => text(3))] };
+}
+
+async function expectLibzimRanking(archive, queries) {
+  const libzim = startLibzim(archive.file.path);
+  try {
+    for (const query of queries) {
+      const { entries } = await searchText(archive, query, { offset: 0, limit: 10 });
+      // libzim folds a query only from version 8.2.
+      expect(
+        entries.map(({ path }) => path),
+        query,
+      ).toEqual((await libzim.search(fold(query))).paths);
+    }
+  } finally {
+    libzim.stop();
+  }
+}
+
+describe.runIf(hasLibzim)("against libzim", () => {
+  test.each(Object.keys(vocabularies))("an archive that it wrote in %s gives its top tens", async (language) => {
+    const { pages, queries } = randomTexts(language);
+    await expectLibzimRanking(writeWithLibzim(pages(language === "eng" ? 2500 : 200), language), queries);
+  });
+
+  test("an archive from our own writer gives the same top tens in both readers", async () => {
+    const { pages, queries } = randomTexts("eng");
+    await expectLibzimRanking(libraryOf(folderOf({ "test.zim": indexed(pages(600)) })).open(), queries);
+  });
+
+  test("its title index completes the last word, in any case and anywhere in the title", async () => {
+    const names = ["Running shoes", "History of running shoes", "Shoe runs", "Run", "École normale", "Runic script"];
+    const archive = writeWithLibzim(
+      names.map((name) => page(name, "text")),
+      "eng",
+    );
+    const suggested = async (query) => (await matchTitles(archive, query)).matches.map(({ entry }) => entry.title);
+    expect(await suggested("RUNNING sho")).toEqual(["Running shoes", "History of running shoes", "Shoe runs"]);
+    expect(await suggested("ecole")).toEqual(["École normale"]);
+    expect((await suggested("run")).slice(0, 3)).toEqual(["Run", "Runic script", "Running shoes"]);
+  });
+});
