@@ -3,7 +3,7 @@ import { CAPABILITIES, type Listing } from "../../upstreams/listing.ts";
 import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
 
 // These extensions bring methods of their own, which the gateway does not route.
-const UNROUTED_EXTENSIONS = ["io.modelcontextprotocol/tasks", "io.modelcontextprotocol/skills"];
+const UNROUTED_EXTENSIONS = ["tasks", "skills", "events"].map((name) => `io.modelcontextprotocol/${name}`);
 
 function routedExtensions(extensions: unknown): JsonObject | undefined {
   if (!isObject(extensions)) return undefined;
