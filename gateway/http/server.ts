@@ -1,6 +1,7 @@
 import type { AddressInfo } from "node:net";
 import cors, { type FastifyCorsOptions } from "@fastify/cors";
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import { addConsoleRoutes } from "../console/routes.ts";
 import { serveEndpoint } from "../downstream/endpoint.ts";
 import { respondWithError } from "../downstream/http-exchange.ts";
 import { SseFront } from "../downstream/sse.ts";
@@ -47,6 +48,7 @@ export async function listenHttp(gateway: Gateway): Promise<HttpServer> {
   await guardEdge(app, gateway);
   addMcpRoutes(app, gateway);
   addOperationRoutes(app, gateway);
+  addConsoleRoutes(app, gateway);
 
   const { host, port } = gateway.rules.policy.server;
   await app.listen({ host, port });
