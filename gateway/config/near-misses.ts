@@ -43,7 +43,7 @@ export function nearMiss(word: string, candidates: Iterable<string>): string | u
     const edits = distance(typed, meant);
     // Two swapped letters count as two edits, which a short word could not afford.
     const close = edits <= tolerance || (edits === 2 && sorted(typed) === sorted(meant));
-    if (close && edits < (best?.edits ?? Infinity)) best = { candidate, edits };
+    if (close && edits < (best?.edits ?? meant.length)) best = { candidate, edits };
   }
   return best?.candidate;
 }

@@ -78,13 +78,24 @@ function reportUnknownKeys(parent: Node, issue: z.core.$ZodIssueUnrecognizedKeys
   }
 }
 
+function check(root: Node, problems: Problems): z.ZodSafeParseResult<Settings> {
+  try {
+    return policySettings.safeParse(toPlain(root), { error: expectation });
+  } catch (error) {
+    // zod spreads its issues into a call, which takes only so many arguments.
+    if (!(error instanceof RangeError)) throw error;
+    problems.error(root, "the policy has too many errors to list");
+    throw problems.toError();
+  }
+}
+
 /**
  * Checks the merged tree against the schema. What is wrong is reported and taken out, and the rest is returned, so
  * that the checks which follow can add their errors to the same report.
  */
 export function validate(root: Node, problems: Problems): Settings {
   for (;;) {
-    const result = policySettings.safeParse(toPlain(root), { error: expectation });
+    const result = check(root, problems);
     if (result.success) return result.data;
 
     const faulty = new Set<Node>();

@@ -18,7 +18,7 @@ export type Template = readonly (string | CallerVariable)[];
 export class Unset extends Error {}
 
 // `$${` is a literal `${`. A default may itself hold variables.
-const variable = /\$\$\{|\$\{((?:[^{}]|\$\{[^{}]*\})*)\}/g;
+const variable = /\$\$\{|\$\{([^{}]*(?:(?<=\$)\{[^{}]*\}[^{}]*){0,16})\}/g;
 
 export const isPlainText = (template: Template) => template.every((part) => typeof part === "string");
 
@@ -59,7 +59,7 @@ export class Variables {
 
   /** Throws `Unset`. */
   template(node: Node, { emptyIsUnset = false, text = String(node.value) } = {}): Template {
-    if (node.source.kind === "literal") return [text];
+    if (node.source.kind === "literal" || !text.includes("${")) return [text];
     const parts: Template[] = [];
     let end = 0;
     for (const { 0: whole, 1: body, index } of text.matchAll(variable)) {

@@ -23,7 +23,7 @@ function isOwnUrl(text: string, { host, port, publicUrl }: Policy["server"]): bo
 /** A client's config names the gateway once it is connected. To serve that entry would be to loop. */
 export function isItself(endpoint: Endpoint, { server, files }: Gateway): boolean {
   if ("url" in endpoint) return isOwnUrl(endpoint.url, server);
-  const words = [endpoint.command, ...endpoint.args].flatMap((word) => word.split(/(?<=^--[a-z]+)=/));
+  const words = [endpoint.command, ...endpoint.args].flatMap((word) => /^(--\w+)=(.*)/.exec(word)?.slice(1) ?? word);
   // A bridge from stdio, such as `modegate stdio --url`.
   if (words.some((word) => isOwnUrl(word, server))) return true;
 

@@ -167,9 +167,10 @@ describe("a file that would exhaust the gateway", () => {
     ["an alias of itself", "a: &a [*a]", "alias with no anchor"],
     ["deep YAML", `a: ${"[".repeat(5000)}${"]".repeat(5000)}`, "nested"],
     ["deep JSON", `{"a": ${"[".repeat(50_000)}${"]".repeat(50_000)}}`, "nested"],
+    ["a flood of errors", `{"mcpServers": {"a": {"args": [${Array(200_000).fill("null")}]}}}`, "too many errors"],
     ["a device", "include: [/dev/zero]", "not a regular file"],
   ])("is refused: %s", async (_, policy, message) => {
-    expect(await errorsOf(policy)).toEqual([expect.stringContaining(message)]);
+    expect((await errorsOf(policy)).slice(0, 2)).toEqual([expect.stringContaining(message)]);
   });
 });
 

@@ -26,6 +26,12 @@ test.each([
   expect(endpointOf(policy, "a").args).toEqual([expected]);
 });
 
+test("a brace that is never closed stays text, however much follows it", async () => {
+  const text = `\${${"a".repeat(9_000_000)}`;
+  const policy = await load(JSON.stringify({ mcpServers: { a: { command: "x", args: [text] } } }));
+  expect(endpointOf(policy, "a").args[0]).toHaveLength(text.length);
+});
+
 test("a variable may stand for a number or a boolean", async () => {
   const policy = await load(
     { server: { port: "${PORT}" }, mcpServers: { a: { command: "x", disabled: "${OFF:-true}", timeout: "${T}" } } },
