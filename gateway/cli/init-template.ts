@@ -51,7 +51,7 @@ export function policyText(findings: Findings): string {
 `,
     ownSlugs && "# Your modes, read afresh whenever they change.\ninclude: [.roomodes]\n",
     envFile &&
-      `# The secrets that were in the client configs. Git ignores this file, and the environment beats it.
+      `# Holds the secrets that were in the client configs. Git ignores it, and the environment beats it.
 envFile: ${envFile}
 `,
     serversSection(findings),
