@@ -59,8 +59,7 @@ const queries = queriesFrom(0, queriesOfEachKind);
 const warmUp = queriesFrom(queriesOfEachKind, 10);
 
 const median = (values) => values.toSorted((one, other) => one - other)[values.length >> 1];
-const topTen = async (archive, query) =>
-  (await searchText(archive, query, { offset: 0, limit: 10 })).entries.map(({ path }) => path);
+const topTen = async (archive, query) => (await searchText(archive, query, { offset: 0, limit: 10 })).paths;
 
 async function timed(work) {
   const start = performance.now();

@@ -1,9 +1,17 @@
 import { LRUCache } from "lru-cache";
 import type { Archive } from "../archive/archive.ts";
 import { type Item, isHtml, isText } from "../archive/entry.ts";
-import { ZimError } from "../errors.ts";
 import { blocks } from "./blocks.ts";
-import { collapse, descendants, type Element, headingLevel, paragraphs, parseHtml, textOf } from "./html.ts";
+import {
+  collapse,
+  descendants,
+  type Element,
+  headingLevel,
+  paragraphs,
+  parseHtml,
+  textOf,
+  tooComplex,
+} from "./html.ts";
 import type { Style } from "./inline.ts";
 
 export interface Section {
@@ -36,9 +44,7 @@ const rendered = new LRUCache<string, Article>({
 
 export async function readText(archive: Archive, item: Item): Promise<string> {
   const content = await archive.content(item);
-  if (content.size > maxTextBytes) {
-    throw new ZimError("archive", `"${item.path}" is over 16 MiB, too large to render. Get it with binary: true.`);
-  }
+  if (content.size > maxTextBytes) throw tooComplex("is larger than 16 MiB");
   return new TextDecoder().decode(content.read());
 }
 

@@ -1,11 +1,13 @@
-import { type Element, headingLevel, isBlock, isElement, type Node, textOf } from "./html.ts";
+import { type Element, headingLevel, isBlock, isElement, type Node, textOf, tooComplex } from "./html.ts";
 import { fence, inline, linesOf, type Style } from "./inline.ts";
 import { isLayout, renderTable } from "./tables.ts";
 
-export interface Block {
+interface Block {
   readonly markdown: string;
   readonly heading?: Element;
 }
+
+const maxNestedCharacters = 4_000_000;
 
 /** Markdown for a part of a page, as the blocks that blank lines separate. */
 export function blocks(nodes: Node[], style: Style): Block[] {
@@ -25,16 +27,19 @@ export function blocks(nodes: Node[], style: Style): Block[] {
   return found.filter(({ markdown }) => markdown);
 }
 
-const holdsBlock = (node: Node): boolean =>
-  isElement(node) && (node.children.some(holdsBlock) || (isBlock(node) as boolean));
+const holdsBlock = (node: Node): boolean => isElement(node) && (isBlock(node) || node.children.some(holdsBlock));
 
 const escapeLineStart = (line: string) =>
   line.replace(/^(?:>|#+(?= |$)|[+-](?= )|[=-]+$|~~~)/, "\\$&").replace(/^(\d+)([.)] )/, "$1\\$2");
 
-const joined = (nodes: Node[], style: Style, separator: string) =>
-  blocks(nodes, style)
-    .map(({ markdown }) => markdown)
+/** Each level of a list or a quotation lengthens every line within it, so the result is bounded at each level. */
+function joined(nodes: Node[], style: Style, separator: string): string {
+  const markdown = blocks(nodes, style)
+    .map((block) => block.markdown)
     .join(separator);
+  if (markdown.length > maxNestedCharacters) throw tooComplex("has a list or a quotation that is too long");
+  return markdown;
+}
 
 function blocksOf(element: Element, style: Style): Block[] {
   const { tag, children } = element;

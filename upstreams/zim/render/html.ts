@@ -15,8 +15,12 @@ export type Node = Element | string;
 const maxTreeDepth = 100;
 /** The parser's work for each tag grows with the depth. */
 const maxSourceDepth = 2000;
+const maxTags = 300_000;
 
-export const wordSet = (list: string) => new Set(list.trim().split(/\s+/));
+export const tooComplex = (cause: string) =>
+  new ZimError("archive", `The page cannot be rendered: it ${cause}. Get it from zim_get with binary: true.`);
+
+const wordSet = (list: string) => new Set(list.trim().split(/\s+/));
 
 const noiseTags = wordSet(`
   script style noscript template title figure figcaption nav svg iframe object audio video canvas button select input`);
@@ -28,17 +32,18 @@ const blockTags = wordSet(`
   header hr html li main ol p pre section summary table tbody td tfoot th thead tr ul`);
 
 export const isElement = (node: Node) => typeof node !== "string";
-export const isBlock = (node: Node): node is Element => isElement(node) && blockTags.has(node.tag);
+export const isBlock = ({ tag }: Element) => blockTags.has(tag);
 export const headingLevel = ({ tag }: Element) => (/^h[1-6]$/.test(tag) ? Number(tag[1]) : undefined);
 export const classesOf = (attributes: Record<string, string>) => attributes.class?.split(/\s+/) ?? [];
 export const collapse = (text: string) => text.replace(/\s+/g, " ").trim();
 
 export function streamHtml(html: string, handler: Pick<Handler, "onopentag" | "ontext" | "onclosetag">): void {
-  let depth = 0;
+  let [depth, tags] = [0, 0];
   new Parser({
     ontext: handler.ontext,
     onopentag(...event) {
-      if (++depth > maxSourceDepth) throw new ZimError("archive", `The page nests deeper than ${maxSourceDepth} tags.`);
+      if (++depth > maxSourceDepth) throw tooComplex(`nests deeper than ${maxSourceDepth} tags`);
+      if (++tags > maxTags) throw tooComplex(`has over ${maxTags} tags`);
       handler.onopentag(...event);
     },
     onclosetag(...event) {
@@ -119,7 +124,7 @@ export function paragraphs(root: Element): Paragraph[] {
   const visit = (node: Node, around: string) => {
     if (!isElement(node)) run += node;
     else if (node.tag === "br") run += " ";
-    else if (blockTags.has(node.tag)) {
+    else if (isBlock(node)) {
       flush(around);
       for (const child of node.children) visit(child, node.tag);
       flush(node.tag);

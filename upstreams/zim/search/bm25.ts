@@ -1,7 +1,7 @@
 import type { Database } from "./database.ts";
 import { end, nextInAll, type PostingList, rarestFirst } from "./postings.ts";
 
-export interface Scored {
+interface Scored {
   readonly document: number;
   readonly score: number;
 }

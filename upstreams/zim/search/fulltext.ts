@@ -1,5 +1,4 @@
 import type { Archive } from "../archive/archive.ts";
-import type { Entry } from "../archive/entry.ts";
 import { rank } from "./bm25.ts";
 import { UnusableIndex } from "./encoding.ts";
 import { type Index, withIndex } from "./indexes.ts";
@@ -7,14 +6,14 @@ import type { PostingList } from "./postings.ts";
 import { characterGrams, isCjk, words } from "./terms.ts";
 import { matchTitles } from "./titles.ts";
 
-export interface Window {
+interface Window {
   readonly offset: number;
   readonly limit: number;
-  readonly accepts?: (entry: Entry) => boolean;
+  readonly accepts?: (path: string) => boolean;
 }
 
-export interface Hits {
-  readonly entries: Entry[];
+interface Hits {
+  readonly paths: string[];
   readonly total: number;
   readonly isLowerBound: boolean;
   /** The query's words and their stems, by which to choose snippets. */
@@ -31,7 +30,7 @@ export async function searchText(archive: Archive, query: string, window: Window
   const hits = await withIndex(archive, "fulltext", (index) => searchIndex(index, query, window));
   if (!(hits instanceof UnusableIndex)) return hits;
   const { matches, isComplete } = await matchTitles(archive, query);
-  const page = select(matches, ({ item }) => item, window);
+  const page = select(matches, ({ item }) => item.path, window);
   return { ...page, isLowerBound: page.isLowerBound || !isComplete, terms: words(query), indexProblem: hits.message };
 }
 
@@ -39,20 +38,21 @@ function searchIndex(index: Index, query: string, window: Window): Hits {
   const all = words(query);
   const meaningful = all.filter((word) => !index.stopWords.has(word));
   const chosen = meaningful.length > 0 ? meaningful : all;
-  const terms = [...new Set([...chosen, ...chosen.map(index.stem)])];
-  const lists = chosen.map((word) => postingsOf(index, word));
-  if (!lists.every((list) => list !== undefined)) return { entries: [], total: 0, isLowerBound: false, terms };
+  const stemmed = chosen.map((word) => [word, index.stem(word)] as const);
+  const terms = [...new Set(stemmed.flat())];
+  const lists = stemmed.map(([word, stem]) => postingsOf(index, word, stem));
+  if (!lists.every((list) => list !== undefined)) return { paths: [], total: 0, isLowerBound: false, terms };
 
   const depth = window.accepts ? maxSearchDepth : Math.min(window.offset + window.limit, maxSearchDepth);
   const { best, total } = rank(index.database, lists.flat(), depth);
-  const page = select(best, ({ document }) => index.entry(document), window);
+  const page = select(best, ({ document }) => index.path(document), window);
   if (window.accepts) return { ...page, isLowerBound: page.isLowerBound || total > depth, terms };
-  return { entries: page.entries, total, isLowerBound: false, terms };
+  return { paths: page.paths, total, isLowerBound: false, terms };
 }
 
 /** Writers differ in how they stem and cut words, so the first spelling that the index knows is taken. */
-function postingsOf({ database, stem }: Index, word: string): PostingList[] | undefined {
-  const spellings = [isCjk(word) ? characterGrams(word) : [stem(word)], [word], [stem(word.replace(/[+#]+$/, ""))]];
+function postingsOf({ database }: Index, word: string, stem: string): PostingList[] | undefined {
+  const spellings = [isCjk(word) ? characterGrams(word) : [stem], [word], [word.replace(/[+#]+$/, "")]];
   for (const terms of spellings) {
     const lists = terms.map((term) => database.postings(term));
     if (lists.every((list) => list !== undefined)) return lists;
@@ -60,16 +60,16 @@ function postingsOf({ database, stem }: Index, word: string): PostingList[] | un
   return undefined;
 }
 
-/** Looks up no more entries than the page needs. With a filter, that is one more, to know whether a page follows. */
-function select<Match>(ranked: Match[], entryOf: (match: Match) => Entry, { offset, limit, accepts }: Window) {
+/** Looks up no more paths than the page needs. With a filter, that is one more, to know whether a page follows. */
+function select<Match>(ranked: Match[], pathOf: (match: Match) => string, { offset, limit, accepts }: Window) {
   if (!accepts) {
-    return { entries: ranked.slice(offset, offset + limit).map(entryOf), total: ranked.length, isLowerBound: false };
+    return { paths: ranked.slice(offset, offset + limit).map(pathOf), total: ranked.length, isLowerBound: false };
   }
-  const accepted: Entry[] = [];
+  const accepted: string[] = [];
   for (const match of ranked) {
-    const entry = entryOf(match);
-    if (accepts(entry) && accepted.push(entry) > offset + limit) break;
+    const path = pathOf(match);
+    if (accepts(path) && accepted.push(path) > offset + limit) break;
   }
   const total = accepted.length;
-  return { entries: accepted.slice(offset, offset + limit), total, isLowerBound: total > offset + limit };
+  return { paths: accepted.slice(offset, offset + limit), total, isLowerBound: total > offset + limit };
 }

@@ -1,14 +1,14 @@
 import type { Archive } from "../archive/archive.ts";
-import type { Entry } from "../archive/entry.ts";
 import { Database } from "./database.ts";
-import { damagedIndex, UnusableIndex } from "./encoding.ts";
+import { UnusableIndex } from "./encoding.ts";
 import { type Stemmer, stemmerFor } from "./terms.ts";
 
 export interface Index {
   readonly database: Database;
   readonly stem: Stemmer;
   readonly stopWords: Set<string>;
-  entry(document: number): Entry;
+  /** The path by which callers know a document's entry. */
+  path(document: number): string;
 }
 
 type Kind = "fulltext" | "title";
@@ -40,18 +40,12 @@ async function openIndex(archive: Archive, kind: Kind): Promise<Index> {
   const extent = archive.locate("X", `${kind}/xapian`) ?? archive.locate("Z", `/${kind}Index/xapian`);
   if (!extent) throw new UnusableIndex("is missing");
   const database = new Database(archive.file, extent);
-  const hasFullPaths = (database.metadata("data") ?? "fullPath") === "fullPath";
+  const hasPrefix = archive.header.hasContentNamespace && (database.metadata("data") ?? "fullPath") === "fullPath";
   return {
     database,
     // The index's own language counts, even where it is not the language of the text.
     stem: stemmerFor(database.metadata("language") || (await archive.metadata("Language")) || ""),
     stopWords: new Set(database.metadata("stopwords")?.split(/\r?\n/)),
-    entry(document) {
-      const path = database.path(document);
-      const entry =
-        (hasFullPaths && archive.findIn(path.charAt(0), path.slice(2))) || archive.find(path.replace(/^\//, ""));
-      if (!entry) throw damagedIndex("it names an entry that the archive lacks");
-      return entry;
-    },
+    path: (document) => database.path(document).replace(hasPrefix ? /^.\// : /^\//, ""),
   };
 }

@@ -9,7 +9,7 @@ const smallInteger = (chunk: Decoder) => Math.min(chunk.varint(), end) | 0;
 
 const noBytes = new DataView(new ArrayBuffer(0));
 
-export interface Documents {
+interface Documents {
   readonly frequency: number;
   /** Moves to the first document from `target` on, never backwards, and returns its id or `end`. */
   advance(target: number): number;

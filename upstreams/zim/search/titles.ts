@@ -31,7 +31,7 @@ export async function matchTitles(archive: Archive, query: string) {
   const titles = new TitleList(archive);
   const wanted = words(query);
   const prefixed = spellings(query).flatMap((prefix) => titles.startingWith(prefix, maxCandidates));
-  const indexed = await withIndex(archive, "title", (index) => fromIndex(index, wanted));
+  const indexed = await withIndex(archive, "title", (index) => fromIndex(archive, index, wanted));
   const { entries, isComplete } = indexed instanceof UnusableIndex ? fromList(titles, wanted) : indexed;
   const phrase = wanted.join(" ");
   const kindOf = ({ title }: Entry): TitleMatch["kind"] => {
@@ -82,7 +82,7 @@ function edits(text: string): string[] {
 }
 
 /** The title index holds each word as written and, after a Z, its stem. Its shortest matches are the closest. */
-function fromIndex({ database, stem, entry }: Index, wanted: string[]): Candidates {
+function fromIndex(archive: Archive, { database, stem, path }: Index, wanted: string[]): Candidates {
   const holding = (terms: string[]) => anyOf(terms.flatMap((term) => database.postings(term) ?? []));
   const lists = wanted.flatMap((word, at) => {
     const grams = isCjk(word) ? characterGrams(word).map((gram) => holding([gram])) : [];
@@ -97,7 +97,10 @@ function fromIndex({ database, stem, entry }: Index, wanted: string[]): Candidat
     if (found.push({ document, length: database.length(document) }) === maxExamined) break;
   }
   const shortest = found.sort((one, other) => one.length - other.length).slice(0, maxCandidates);
-  return { entries: shortest.map(({ document }) => entry(document)), isComplete: found.length <= maxCandidates };
+  return {
+    entries: shortest.flatMap(({ document }) => archive.find(path(document)) ?? []),
+    isComplete: found.length <= maxCandidates,
+  };
 }
 
 function fromList(titles: TitleList, wanted: string[]): Candidates {

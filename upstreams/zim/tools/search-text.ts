@@ -30,16 +30,20 @@ export async function searchArchive(archive: Archive, args: TextQuery, signal: A
     maxLimit: isFiltered ? 100 : 1000,
   });
   const { offset, limit } = paging;
-  const accepts = (entry: Entry) =>
-    (!namespace || entry.namespace === letter) &&
-    (!contentType || Boolean(archive.tryResolve(entry)?.mimeType.toLowerCase().startsWith(contentType)));
+  const accepts = (path: string) => {
+    const entry = archive.find(path);
+    const type = entry && archive.tryResolve(entry)?.mimeType.toLowerCase();
+    return (!namespace || entry?.namespace === letter) && (!contentType || Boolean(type?.startsWith(contentType)));
+  };
   const hits = await searchText(archive, query, { offset, limit, accepts: isFiltered ? accepts : undefined });
   if (offset >= maxSearchDepth && offset < hits.total) {
     throw badInput(`Only the best ${maxSearchDepth} results can be paged. Narrow the query.`, "invalid_offset");
   }
 
   const results = [];
-  for (const entry of hits.entries) {
+  for (const path of hits.paths) {
+    const entry = archive.find(path);
+    if (!entry) throw archive.file.damaged("its search index names an entry that it lacks");
     const filtered = isFiltered && { namespace: entry.namespace, content_type: archive.tryResolve(entry)?.mimeType };
     results.push({ path: entry.path, title: entry.title, ...(await passage(archive, entry, hits.terms)), ...filtered });
     if (results.length % 20 === 0) await setImmediate(undefined, { signal });

@@ -79,9 +79,7 @@ test("offsets past 4 GiB read correctly", async () => {
   const archive = libraryOf(folder).open();
   expect(archive.header.pathListAt).toBeGreaterThan(2 ** 32);
   expect(`${await contentAt(archive, "Pyrus")}`).toContain("ripens off the tree");
-  expect((await searchText(archive, "dessert", { offset: 0, limit: 5 })).entries).toMatchObject([
-    { title: "Crème brûlée" },
-  ]);
+  expect((await searchText(archive, "dessert", { offset: 0, limit: 5 })).paths).toEqual(["Crème_brûlée"]);
 });
 
 test("redirects are followed ten deep, and no further or round a cycle", () => {

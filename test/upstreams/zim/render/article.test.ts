@@ -64,6 +64,11 @@ test("deep nesting keeps its text, and absurd nesting is refused", () => {
   expect(() => render("<div>".repeat(100_000))).toThrow("nests deeper than 2000");
 });
 
+test("a page that would take unbounded memory is refused", () => {
+  expect(() => render("<br>".repeat(300_001))).toThrow("has over 300000 tags");
+  expect(() => render(`${"<ul><li>".repeat(40)}<pre>${"a\n".repeat(600_000)}`)).toThrow("too long");
+});
+
 test("spans cannot blow a table up", () => {
   const html = `<table><tr><td colspan=99999999 rowspan=99999999>a${row("b").repeat(100)}</table>`;
   expect(render(html).markdown.length).toBeLessThan(30_000);

@@ -5,8 +5,7 @@ import { searchText } from "../../../../upstreams/zim/search/fulltext.ts";
 import { words } from "../../../../upstreams/zim/search/terms.ts";
 import { indexed, indexOf, open, page, seeded } from "../fixtures/archives.ts";
 
-const titles = async (archive, query) =>
-  (await searchText(archive, query, { offset: 0, limit: 10 })).entries.map(({ title }) => title);
+const found = async (archive, query) => (await searchText(archive, query, { offset: 0, limit: 10 })).paths;
 
 test("every page of a search equals BM25 worked out over all documents", async () => {
   const random = seeded(3);
@@ -35,7 +34,7 @@ test("every page of a search equals BM25 worked out over all documents", async (
     const offset = random(3) * 10;
     const hits = await searchText(archive, terms.join(" "), { offset, limit: 10 });
     expect(hits.total).toBe(scores.length);
-    expect(hits.entries.map(({ title }) => score(texts[title]))).toEqual(
+    expect(hits.paths.map((path) => score(texts[path]))).toEqual(
       scores.slice(offset, offset + 10).map((value) => expect.closeTo(value, 9)),
     );
   }
@@ -43,12 +42,12 @@ test("every page of a search equals BM25 worked out over all documents", async (
 
 test("a query is folded and stemmed in the index's language", async () => {
   const sources = [page("Haus", "Die Häuser am Fluss"), page("Baum", "Bäume")];
-  expect(await titles(open(writeArchive([...sources, indexOf(sources, "deu")])), "HAUSES flüsse")).toEqual(["Haus"]);
-  expect(await titles(open(writeArchive([...sources, indexOf(sources, "=en")])), "hauses")).toEqual([]);
+  expect(await found(open(writeArchive([...sources, indexOf(sources, "deu")])), "HAUSES flüsse")).toEqual(["Haus"]);
+  expect(await found(open(writeArchive([...sources, indexOf(sources, "=en")])), "hauses")).toEqual([]);
 });
 
 test("Chinese is found without spaces", async () => {
-  expect(await titles(open(indexed([page("One", "北京是中国的首都"), page("Two", "国中")])), "中国")).toEqual(["One"]);
+  expect(await found(open(indexed([page("One", "北京是中国的首都"), page("Two", "国中")])), "中国")).toEqual(["One"]);
 });
 
 test.each([
@@ -77,7 +76,7 @@ test.each([
   ["is damaged", [{ ...index, content: Buffer.from(index.content).fill(0xff, 2048) }]],
 ])("a search falls back to titles when the index %s", async (problem, extra) => {
   expect(await searchText(open(writeArchive([...pages, ...extra])), "apple", { offset: 0, limit: 10 })).toMatchObject({
-    entries: [{ title: "Red apple" }],
+    paths: ["Red_apple"],
     indexProblem: expect.stringContaining(problem),
   });
 });

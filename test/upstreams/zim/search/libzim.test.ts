@@ -38,12 +38,9 @@ async function expectLibzimRanking(archive, queries) {
   const libzim = startLibzim(archive.file.path);
   try {
     for (const query of queries) {
-      const { entries } = await searchText(archive, query, { offset: 0, limit: 10 });
+      const { paths } = await searchText(archive, query, { offset: 0, limit: 10 });
       // libzim folds a query only from version 8.2.
-      expect(
-        entries.map(({ path }) => path),
-        query,
-      ).toEqual((await libzim.search(fold(query))).paths);
+      expect(paths, query).toEqual((await libzim.search(fold(query))).paths);
     }
   } finally {
     libzim.stop();
