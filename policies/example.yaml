@@ -1,7 +1,8 @@
 # yaml-language-server: $schema=../dist/policy.schema.json
 #
-# The policy that `npm start` serves: four modes over three official MCP servers, which `npm install` has put
-# in node_modules. Paths are relative to this file. docs/configuration.md describes every key.
+# The policy that `npm start` serves: five modes over three official MCP servers, which `npm install` has put
+# in node_modules, and the bundled ZIM server.
+# Paths are relative to this file. docs/configuration.md describes every key.
 
 mcpServers:
   # Reads and writes files. It is started on the whole checkout, and each mode's roots narrow that.
@@ -21,6 +22,11 @@ mcpServers:
   everything:
     command: node
     args: [../node_modules/@modelcontextprotocol/server-everything/dist/index.js, stdio]
+
+  # Offline archives, such as Wikipedia. This folder holds the small sample that the build writes.
+  wiki:
+    type: zim
+    directories: [../dist/upstreams/zim/sample/archive]
 
 # Each mode is served at /mcp/SLUG. Roo Code's .roomodes has the same shape.
 customModes:
@@ -44,6 +50,11 @@ customModes:
     allowedMcpServers: [everything]
     deniedTools: [everything/get-env]
 
+  # Looks things up, and can reach nothing else.
+  - slug: research
+    name: Research
+    allowedMcpServers: [wiki]
+
   # Every server behind two tools, search_tools and call_tool, for a client that is short of context.
   - slug: search
     name: Search
@@ -61,4 +72,5 @@ tests:
   - { mode: code, call: memory/delete_entities, expect: deny }
   - { mode: ask, call: files/write_file, expect: deny }
   - { mode: demo, call: everything/echo, expect: allow }
+  - { mode: research, call: wiki/zim_search, expect: allow }
   - { mode: demo, call: files/read_text_file, expect: deny }

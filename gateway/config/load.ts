@@ -110,9 +110,12 @@ export async function loadPolicy(source: PolicySource): Promise<Policy> {
   const context = { env, variables, problems, outages, gateway: { server, files } };
   const lock = await readLock(root, problems);
   const dropInRoots = dropIn?.roots.map((directory) => resolve(cwd, directory)) ?? [];
+  const servers = dropIn
+    ? new Map([["default", dropInServer(dropIn, cwd, env)]])
+    : resolveServers(root, settings, context);
   const resolved = {
     server,
-    servers: dropIn ? new Map([["default", dropInServer(dropIn, cwd, env)]]) : resolveServers(root, settings, context),
+    servers,
     ...resolveModes(root, settings, dropInRoots, problems),
     dropIn: dropIn !== undefined,
     defaultMode: settings.defaultMode,
@@ -120,7 +123,7 @@ export async function loadPolicy(source: PolicySource): Promise<Policy> {
     maxToolNameLength: settings.maxToolNameLength,
     auth: resolveAuth(root, settings, context),
     corsOrigins: settings.cors.origins.map((origin) => new URL(origin)).map((url) => `${url.protocol}//${url.host}`),
-    rateLimit: resolveRateLimits(root, settings, dropIn),
+    rateLimit: resolveRateLimits(root, settings, servers.values(), dropIn),
     redis: resolveRedis(root, settings, problems),
     secret: env.MODEGATE_SECRET ? new Secret(env.MODEGATE_SECRET) : undefined,
     audit: { file: pathAt(root, "audit", "file"), arguments: settings.audit.arguments },

@@ -1,8 +1,9 @@
 import type { Rate, RateLimits } from "../../policies/rate-limit/limits.ts";
 import { Secret } from "../../policies/secret.ts";
 import { largestBurst } from "../../policies/settings.ts";
+import { zimCosts } from "../../upstreams/zim/costs.ts";
 import type { DropIn } from "./drop-in.ts";
-import type { RedisSettings } from "./policy.ts";
+import type { RedisSettings, ServerEntry } from "./policy.ts";
 import type { Problems } from "./problems.ts";
 import type { Settings } from "./schema.ts";
 import { at, type Node, nearest } from "./tree.ts";
@@ -12,19 +13,29 @@ function rateOf(requestsPerSecond: number, burstSize = Math.min(Math.ceil(reques
   return { requestsPerSecond, burstSize };
 }
 
-export function resolveRateLimits(root: Node, { rateLimit }: Settings, dropIn?: DropIn): RateLimits | false {
+export function resolveRateLimits(
+  root: Node,
+  { rateLimit }: Settings,
+  servers: Iterable<ServerEntry>,
+  dropIn?: DropIn,
+): RateLimits | false {
+  const defaults = [...servers]
+    .filter(({ kind }) => kind === "zim")
+    .flatMap(({ name }) => zimCosts.map(({ tool, ...cost }) => ({ pattern: `${name}/${tool}`, ...cost })));
   const asked = dropIn?.rateLimit === undefined ? undefined : rateOf(dropIn.rateLimit);
-  if (!rateLimit || (dropIn && !at(root, "rateLimit"))) return asked ? { ...asked, perOperation: [] } : false;
+  if (!rateLimit || (dropIn && !at(root, "rateLimit"))) return asked ? { ...asked, perOperation: defaults } : false;
   const { requestsPerSecond, burstSize, global, perOperation } = rateLimit;
+  const written = Object.entries(perOperation).map(([pattern, { requestsPerSecond, burstSize, cost, perItem }]) => ({
+    pattern,
+    rate: requestsPerSecond === undefined ? undefined : rateOf(requestsPerSecond, burstSize),
+    cost,
+    perItem,
+  }));
   return {
     ...(asked ?? { requestsPerSecond, burstSize }),
     global: global && rateOf(global.requestsPerSecond, global.burstSize),
-    perOperation: Object.entries(perOperation).map(([pattern, { requestsPerSecond, burstSize, cost, perItem }]) => ({
-      pattern,
-      rate: requestsPerSecond === undefined ? undefined : rateOf(requestsPerSecond, burstSize),
-      cost,
-      perItem,
-    })),
+    // The last cost wins, so the policy's own come after the defaults.
+    perOperation: [...defaults, ...written],
   };
 }
 

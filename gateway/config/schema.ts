@@ -47,7 +47,11 @@ const redisSettings = z.strictObject({
   url: redisUrl.optional().describe("One Redis server."),
   cluster: z.array(redisUrl).min(1).optional().describe("The seed nodes of a Redis Cluster."),
   options: z.record(z.string(), z.unknown()).optional().describe("The options of ioredis, for Sentinel and TLS."),
-  keyPrefix: z.string().default("modegate:").describe("Starts every key."),
+  keyPrefix: z
+    .string()
+    .regex(/^[^{}]*$/, "expected no { or }, which Redis Cluster reads as a hash tag")
+    .default("modegate:")
+    .describe("Starts every key."),
   onFailure: z
     .enum(["local", "deny"])
     .default("local")

@@ -3,7 +3,7 @@ import type { RulePath } from "../decision.ts";
 import { foldName, isJsonObject } from "../json.ts";
 import { matchesTool } from "../pattern.ts";
 import type { Bucket, BucketStore, Refusal } from "./bucket-store.ts";
-import type { Rate, RateLimits } from "./limits.ts";
+import type { Cost, Rate, RateLimits } from "./limits.ts";
 
 export type Charge =
   | { readonly allowed: true }
@@ -26,7 +26,7 @@ interface Limit {
 /** What one operation costs, and the limits that it counts against. */
 interface Tariff {
   readonly limits: readonly Limit[];
-  readonly cost: number;
+  readonly cost: Cost;
   readonly perItem: string | undefined;
 }
 
@@ -47,7 +47,8 @@ export class RateLimiter {
   charge(callerId: string, server: string, tool: string | undefined, args: unknown): Charge | Promise<Charge> {
     const { limits, cost, perItem } = this.#tariffOf(server, tool ?? "");
     const buckets = limits.map(({ keyFor, rate }): Bucket => ({ key: keyFor(callerId), rate }));
-    const outcome = this.#store.take(buckets, perItem === undefined ? cost : cost * countItems(args, perItem));
+    const each = typeof cost === "number" ? cost : cost(isJsonObject(args) ? args : {});
+    const outcome = this.#store.take(buckets, perItem === undefined ? each : each * countItems(args, perItem));
     return outcome instanceof Promise
       ? outcome.then((refusal) => toCharge(limits, refusal))
       : toCharge(limits, outcome);

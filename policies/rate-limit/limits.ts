@@ -3,12 +3,15 @@ export interface Rate {
   readonly burstSize: number;
 }
 
+/** Only a bundled server's default costs depend on the arguments. */
+export type Cost = number | ((args: Readonly<Record<string, unknown>>) => number);
+
 export interface OperationLimit {
   /** `SERVER/TOOL`, where `*` matches any run of characters. */
   readonly pattern: string;
   /** A further bucket for each caller. */
   readonly rate?: Rate;
-  readonly cost?: number;
+  readonly cost?: Cost;
   /** The argument whose items are each charged the cost. */
   readonly perItem?: string;
 }

@@ -39,7 +39,7 @@ test("the example policy needs no variable, warns of nothing, and starts program
   const policy = await loadPolicy({ configFiles: ["policies/example.yaml"], cwd: resolve("."), env: {}, flags: {} });
   expect(policy.warnings).toEqual([]);
   expect([...policy.modes.keys()]).toEqual(expect.arrayContaining(["code", "ask", "demo"]));
-  const endpoints = [...policy.servers.keys()].map((name) => endpointOf(policy, name));
+  const endpoints = ["files", "memory", "everything"].map((name) => endpointOf(policy, name));
   expect(endpoints.map(({ cwd, args }) => existsSync(resolve(cwd, args[0])))).toEqual([true, true, true]);
 });
 
