@@ -5,7 +5,10 @@ import type { ToolDefinition } from "./mode.ts";
 
 const VERSION = 1;
 
-type ToolsByName = ReadonlyMap<string, ToolDefinition>;
+/** A server may define one tool in several ways: by the client's capabilities, its roots or its credentials. */
+type Variants = ReadonlyMap<string, ToolDefinition>;
+/** By the tool's name, then by the variant's sorted JSON. */
+type ToolsByName = ReadonlyMap<string, Variants>;
 
 export interface PinChange {
   readonly server: string;
@@ -18,12 +21,13 @@ export interface PinChange {
 /** The tool definitions that the policy's owner has accepted. */
 export class Pins {
   readonly #servers = new Map<string, ToolsByName>();
-  readonly #matches = new WeakMap<ToolDefinition, ToolDefinition>();
+  readonly #matches = new WeakMap<ToolDefinition, Variants>();
 
   constructor(servers: Iterable<readonly [server: string, tools: readonly ToolDefinition[]]> = []) {
     for (const [server, tools] of servers) {
-      // Of two tools with one name, the first is the one that gets listed.
-      this.#servers.set(server, new Map(tools.toReversed().map((tool) => [tool.name, tool])));
+      const byName = new Map<string, Variants>();
+      for (const tool of tools) byName.set(tool.name, new Map(byName.get(tool.name)).set(sortedJson(tool), tool));
+      this.#servers.set(server, byName);
     }
   }
 
@@ -31,7 +35,7 @@ export class Pins {
     const pinned = this.#servers.get(server)?.get(tool.name);
     if (!pinned) return "new";
     if (this.#matches.get(tool) === pinned) return "pinned";
-    if (sortedJson(tool) !== sortedJson(pinned)) return "changed";
+    if (!pinned.has(sortedJson(tool))) return "changed";
     this.#matches.set(tool, pinned);
     return "pinned";
   }
@@ -47,14 +51,17 @@ export class Pins {
 
   /** The lock file's text. It holds whole definitions, so that a diff shows what a server now tells the model. */
   format(): string {
-    const servers = [...this.#servers].map(([server, tools]) => [server, Object.fromEntries(tools)]);
+    const servers = [...this.#servers].map(([server, tools]) => [
+      server,
+      Object.fromEntries([...tools].map(([name, variants]) => [name, written(variants)])),
+    ]);
     const text = sortedJson({ lockVersion: VERSION, servers: Object.fromEntries(servers) }, 2);
     // A model reads invisible characters, so whoever reviews the diff must see them too.
     return `${text.replace(/(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{DI}]/gu, escapeCharacter)}\n`;
   }
 
   #toolsOf(server: string): ToolDefinition[] {
-    return [...(this.#servers.get(server)?.values() ?? [])];
+    return [...(this.#servers.get(server)?.values() ?? [])].flatMap((variants) => [...variants.values()]);
   }
 }
 
@@ -91,10 +98,12 @@ function parsePins(lock: unknown): Pins {
   return new Pins(
     entriesOf(servers, "servers").map(([server, tools]) => [
       server,
-      entriesOf(tools, `servers.${server}`).map(([name, tool]) => {
-        if (isJsonObject(tool) && tool.name === name) return { ...tool, name };
-        throw new Error(`servers.${server}.${name} must be the definition of a tool with that name.`);
-      }),
+      entriesOf(tools, `servers.${server}`).flatMap(([name, variants]) =>
+        [variants].flat().map((tool) => {
+          if (isJsonObject(tool) && tool.name === name) return { ...tool, name };
+          throw new Error(`servers.${server}.${name} must be the definition of a tool with that name.`);
+        }),
+      ),
     ]),
   );
 }
@@ -108,11 +117,24 @@ function changesBetween(server: string, before: ToolsByName, after: ToolsByName)
   return namesIn(before.keys(), after.keys()).flatMap((tool): PinChange[] => {
     const [old, now] = [before.get(tool), after.get(tool)];
     if (!old || !now) return [{ server, tool, change: old ? "removed" : "new", fields: [] }];
-    const fields = namesIn(Object.keys(old), Object.keys(now)).filter(
-      (field) => sortedJson(old[field]) !== sortedJson(now[field]),
+    if (namesIn(old.keys(), now.keys()).length === Math.min(old.size, now.size)) return [];
+    const fields = namesIn(fieldsOf(old), fieldsOf(now)).filter(
+      (field) => valuesOf(old, field) !== valuesOf(now, field),
     );
-    return fields.length > 0 ? [{ server, tool, change: "changed", fields }] : [];
+    return [{ server, tool, change: "changed", fields }];
   });
+}
+
+const fieldsOf = (variants: Variants) => [...variants.values()].flatMap((tool) => Object.keys(tool));
+
+function valuesOf(variants: Variants, field: string): string {
+  return [...new Set([...variants.values()].map((tool) => sortedJson(tool[field])))].sort().join();
+}
+
+/** One definition, or a sorted list of them. */
+function written(variants: Variants): unknown {
+  const tools = [...variants.keys()].sort().map((text) => variants.get(text));
+  return tools.length === 1 ? tools[0] : tools;
 }
 
 function namesIn(first: Iterable<string>, second: Iterable<string>): string[] {

@@ -4,6 +4,7 @@ import { implementation } from "../../upstreams/identity.ts";
 import { PolicyError } from "../config/problems.ts";
 import { addConnectCommand } from "./connect.ts";
 import { addInitCommand } from "./init.ts";
+import { addCheckCommand, addExplainCommand, addLockCommand } from "./inspect-commands.ts";
 import { addServeCommand, addStdioCommand } from "./run-commands.ts";
 import { addTokenCommand } from "./token.ts";
 import { UsageError } from "./usage-error.ts";
@@ -22,7 +23,17 @@ const program = new Command("modegate")
   .addHelpText("after", EXAMPLES)
   .exitOverride();
 
-for (const add of [addServeCommand, addStdioCommand, addInitCommand, addTokenCommand, addConnectCommand]) add(program);
+const commands = [
+  addInitCommand,
+  addCheckCommand,
+  addServeCommand,
+  addConnectCommand,
+  addStdioCommand,
+  addExplainCommand,
+  addLockCommand,
+  addTokenCommand,
+];
+for (const add of commands) add(program);
 
 try {
   await program.parseAsync();

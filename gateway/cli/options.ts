@@ -16,7 +16,7 @@ export interface PolicyOptions {
   readonly rateLimit?: number;
 }
 
-const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+export const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
 export function configOption(): Option {
   return new Option(
@@ -31,9 +31,9 @@ export function parsePort(text: string): number {
   return Number(text);
 }
 
-function parseRate(text: string): number {
+export function parsePositive(text: string): number {
   if (!(Number(text) > 0 && Number.isFinite(Number(text))))
-    throw new InvalidArgumentError("A rate is a number above 0.");
+    throw new InvalidArgumentError("It must be a number above 0.");
   return Number(text);
 }
 
@@ -46,7 +46,7 @@ export function withDropInOptions(command: Command): Command {
     .option("--zim <dir...>", "serve the ZIM archives in these folders")
     .option("--root <dir>", "hold path arguments to this folder; repeatable", collect)
     .addOption(new Option("--isolation <scope>", "who shares a connection").choices(["caller", "shared", "session"]))
-    .option("--rate-limit <n>", "calls a second for each caller", parseRate);
+    .option("--rate-limit <n>", "calls a second for each caller", parsePositive);
 }
 
 export function policySource(options: PolicyOptions, command: readonly string[] = []): PolicySource {

@@ -5,7 +5,7 @@ import type { Gateway } from "../gateway.ts";
 import { tooManyTools } from "../relay/tool-count.ts";
 import type { View } from "../relay/view.ts";
 import { needsCaller, plainViews } from "../relay/warm-up.ts";
-import { printable, table } from "./terminal.ts";
+import { counted, printable, table } from "./terminal.ts";
 
 /** Each mode's URL and tool count, and each server's state. */
 export function startupReport(gateway: Gateway, { address, port }: AddressInfo): string {
@@ -42,7 +42,7 @@ function stateOf(server: ServerEntry, views: readonly View[]): [state: string, d
   if (needsCaller(server)) return ["idle", "starts with each caller's own credentials"];
   if (access.tenant instanceof UpstreamFailure) return ["failed", access.tenant.message];
   const listing = view.listingOf(access);
-  if (listing) return ["ready", `${listing.tools.items.size} tools`];
+  if (listing) return ["ready", counted(listing.tools.items.size, "tool")];
   const failure = view.failureOf(access);
   return failure ? ["failed", failure.message] : ["starting", "no answer yet"];
 }

@@ -6,6 +6,20 @@ export function printable(text: string): string {
   return text.replace(/\s+/g, " ").replace(UNPRINTABLE, "\ufffd");
 }
 
+/** The same JSON, with what could drive a terminal written as `\uXXXX`. */
+export function escapeUnprintable(json: string): string {
+  return json.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Each text made printable, on a line of its own. */
+export function lines(texts: readonly string[], lead = ""): string {
+  return texts.map((text) => `${lead}${printable(text)}\n`).join("");
+}
+
 /** Rows with their columns lined up. Every cell is made printable. */
 export function table(rows: readonly (readonly string[])[]): string {
   const cells = rows.map((row) => row.map(printable));

@@ -1,8 +1,6 @@
-import { anonymous } from "../../policies/callers/caller.ts";
 import type { ServerEntry } from "../config/policy.ts";
 import type { Gateway } from "../gateway.ts";
-import { routedCapabilities } from "./capabilities.ts";
-import type { Client } from "./client-request.ts";
+import { NOBODY, standIn } from "../inspect/stand-ins.ts";
 import type { View } from "./view.ts";
 
 /** Only a real request says what such a server's credentials are. */
@@ -12,14 +10,7 @@ export function needsCaller({ dependsOnCaller, forwardHeaders }: ServerEntry): b
 
 /** Each mode as a client with no capabilities sees it. */
 export function plainViews({ rules }: Gateway): View[] {
-  const clientOf = (slug: string): Client => ({
-    caller: anonymous,
-    slug,
-    era: "modern",
-    capabilities: routedCapabilities({}),
-    headers: {},
-  });
-  return rules.modes.flatMap(({ slug }) => rules.viewFor(clientOf(slug)) ?? []);
+  return rules.modes.flatMap(({ slug }) => rules.viewFor(standIn(NOBODY, slug)) ?? []);
 }
 
 /** Starts the servers that some mode has. Resolves when each has given its lists or failed to. */

@@ -1,0 +1,77 @@
+import { safeReach } from "../http/reach.ts";
+import { ModeSurface, sizeOfEverything } from "../inspect/grid.ts";
+import { runTests } from "../inspect/policy-tests.ts";
+import type { Offers } from "../inspect/survey.ts";
+import { idleRules, withheldTools } from "../inspect/warnings.ts";
+import type { Rulebook } from "../relay/rulebook.ts";
+import { tooManyTools } from "../relay/tool-count.ts";
+import { type CheckReport, formatReport, type ServerLine } from "./check-report.ts";
+import { askerOf, type InspectionOptions, inspect, surveyAloud } from "./inspection.ts";
+
+interface CheckOptions extends InspectionOptions {
+  readonly offline?: boolean;
+  readonly strict?: boolean;
+  readonly caller?: string;
+}
+
+export function check(options: CheckOptions): Promise<never> {
+  return inspect(options, async ({ rules, log }) => {
+    await safeReach(rules.policy, log);
+    const report = await reportOn(rules, options);
+    return { ok: report.ok, json: report, text: formatReport(report) };
+  });
+}
+
+async function reportOn(rules: Rulebook, options: CheckOptions): Promise<CheckReport> {
+  const { offline = false, strict = false } = options;
+  const asker = askerOf(rules, options.caller, options);
+  const offers: Offers = offline ? new Map() : await surveyAloud(rules, [asker], options);
+  const tests = await runTests(rules, asker, offline ? undefined : offers, options.timeout * 1000);
+  const surfaces = rules.modes.map((mode) => new ModeSurface(rules, mode, asker));
+  const servers = serverLines(rules, offers);
+  const withheld = withheldTools(rules, offers);
+  const warnings = [
+    ...rules.policy.warnings,
+    ...idleRules(rules, offers),
+    ...surfaces.flatMap(
+      ({ mode, plain, capable }) => tooManyTools(mode, plain.catalog) ?? tooManyTools(mode, capable.catalog) ?? [],
+    ),
+    ...[...offers].flatMap(([name, offer]) =>
+      offer.state === "ready" ? offer.problems.map((problem) => `server ${name}: ${problem}`) : [],
+    ),
+  ];
+  const hasFailure = tests.some(({ result }) => result === "failed") || servers.some(({ state }) => state === "failed");
+  return {
+    ok: !hasFailure && !(strict && warnings.length + withheld.length > 0),
+    offline,
+    servers,
+    modes: surfaces.map(({ row }) => (offline ? { ...row, tools: undefined, tokens: undefined } : row)),
+    everything: offline ? undefined : sizeOfEverything(rules, surfaces, asker),
+    pathArguments: surfaces.flatMap((surface) =>
+      [...surface.plain.servers.values()]
+        .filter(({ enforcesRoots }) => enforcesRoots)
+        .flatMap(({ server }) =>
+          surface
+            .toolsOf(server.name)
+            .filter(({ pathArguments }) => pathArguments.length > 0)
+            .map(({ name, pathArguments }) => ({
+              mode: surface.mode.slug,
+              server: server.name,
+              tool: name,
+              arguments: pathArguments,
+            })),
+        ),
+    ),
+    withheld,
+    warnings,
+    tests,
+  };
+}
+
+function serverLines({ policy }: Rulebook, offers: Offers): ServerLine[] {
+  return [...policy.servers.values()].map(({ name, disabled }) => {
+    const offer = offers.get(name);
+    if (!offer) return { name, state: disabled ? "disabled" : "skipped" };
+    return offer.state === "ready" ? { name, state: offer.state } : { name, ...offer };
+  });
+}

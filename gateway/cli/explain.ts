@@ -1,0 +1,33 @@
+import { stringifyJson } from "../../upstreams/protocol/json.ts";
+import { type Explanation, explain, parseArguments } from "../inspect/explain.ts";
+import { askerOf, type InspectionOptions, inspect } from "./inspection.ts";
+import { lines, table } from "./terminal.ts";
+
+interface ExplainOptions extends InspectionOptions {
+  readonly mode?: string;
+  readonly caller?: string;
+}
+
+export function explainCall(call: string, argumentsJson: string | undefined, options: ExplainOptions): Promise<never> {
+  return inspect(options, async ({ rules }) => {
+    const args = parseArguments(argumentsJson, rules.policy);
+    const question = { mode: options.mode, caller: options.caller, call, arguments: args };
+    const explanation = await explain(rules, question, askerOf(rules, undefined, options), options.timeout * 1000);
+    const wasRewritten = explanation.arguments && stringifyJson(explanation.arguments) !== stringifyJson(args);
+    const rewritten = wasRewritten ? [`The server would receive ${stringifyJson(explanation.arguments)}`] : [];
+    return { ok: explanation.decision === "allow", json: explanation, text: format(explanation) + lines(rewritten) };
+  });
+}
+
+function format({ decision, server, tool, mode, reason, rule, file, line, exposedAs, steps }: Explanation): string {
+  return [
+    lines([`${decision}: ${server}/${tool}${mode === "*" ? "" : ` in the mode ${mode}`}`]),
+    table(
+      steps.map((step) => [step.allowed ? "pass" : "DENY", step.reason, step.file ? `${step.file}:${step.line}` : ""]),
+    ),
+    lines([
+      rule ? `Decided by ${rule} at ${file}:${line}: ${reason}` : `Why: ${reason}`,
+      ...(exposedAs && decision === "allow" ? [`Clients call it ${exposedAs}`] : []),
+    ]),
+  ].join("\n");
+}

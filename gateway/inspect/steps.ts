@@ -1,0 +1,27 @@
+import type { Decision, RulePath } from "../../policies/decision.ts";
+import type { Policy } from "../config/policy.ts";
+
+/** A decision for people: its rule is a key and a place in a file. */
+export interface Step {
+  readonly allowed: boolean;
+  readonly reason: string;
+  /** Such as `customModes.code.deniedTools[0]`. */
+  readonly rule?: string;
+  readonly file?: string;
+  readonly line?: number;
+}
+
+export function stepOf(policy: Policy, { allowed, reason, rule }: Decision): Step {
+  const place = rule && policy.locate(rule);
+  return { allowed, reason, ...(place && { rule: keyOf(rule), file: place.file, line: place.line }) };
+}
+
+export function keyOf(rule: RulePath): string {
+  return rule.map((key, index) => (typeof key === "number" ? `[${key}]` : index === 0 ? key : `.${key}`)).join("");
+}
+
+/** In the form of the policy's own warnings. */
+export function warningAt(policy: Policy, rule: RulePath, message: string): string {
+  const place = policy.locate(rule);
+  return `${place ? `${place.file}:${place.line}:${place.column}: ` : ""}${keyOf(rule)}: ${message}`;
+}

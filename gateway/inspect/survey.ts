@@ -1,0 +1,91 @@
+import { sortedJson } from "../../policies/json.ts";
+import type { ToolDefinition } from "../../policies/mode.ts";
+import type { Listing } from "../../upstreams/listing.ts";
+import type { ServerEntry } from "../config/policy.ts";
+import type { Rulebook } from "../relay/rulebook.ts";
+import { View } from "../relay/view.ts";
+import { listsOf } from "./lists.ts";
+import { type Asker, EVERY_CAPABILITY, EVERYTHING, lacksCaller, standIn } from "./stand-ins.ts";
+
+/** All that one server offers, to any client in any mode. `detail` completes "The server ...". */
+export type Offer =
+  | { readonly state: "ready"; readonly tools: readonly ToolDefinition[]; readonly problems: readonly string[] }
+  | { readonly state: "failed" | "skipped"; readonly detail: string };
+
+export type Offers = ReadonlyMap<string, Offer>;
+
+const CAPABILITIES = Object.entries(EVERY_CAPABILITY);
+/** Every mix of capabilities, from none to all. */
+const MIXES = Array.from({ length: 2 ** CAPABILITIES.length }, (_mix, bits) =>
+  Object.fromEntries(CAPABILITIES.filter((_capability, bit) => bits & (1 << bit))),
+);
+
+/** Asks each enabled server as each kind of client would. The lists stay cached, and the processes are stopped. */
+export async function survey(
+  rules: Rulebook,
+  askers: readonly Asker[],
+  waitMs: number,
+  onOffer: (server: string, offer: Offer) => void,
+): Promise<Offers> {
+  const offers = rules.servers.all.map(async ({ server }) => {
+    const offer = await offerOf(rules, server, askers, waitMs);
+    onOffer(server.name, offer);
+    return [server.name, offer] as const;
+  });
+  return new Map(await Promise.all(offers));
+}
+
+async function offerOf(rules: Rulebook, server: ServerEntry, askers: readonly Asker[], waitMs: number): Promise<Offer> {
+  if (askers.some((asker) => lacksCaller(rules.policy, server, asker))) {
+    return { state: "skipped", detail: "starts with a caller's own values: name one with --caller" };
+  }
+  const listings = new Set<Listing>();
+  for (const asker of askers) {
+    const failure = await collectListings(rules, server, asker, waitMs, listings);
+    if (failure === undefined) continue;
+    const lacksHeaders = server.forwardHeaders.some((name) => !(name in asker.headers));
+    return { state: "failed", detail: lacksHeaders ? `${failure} (give its forwardHeaders with --header)` : failure };
+  }
+  const problems = new Set([...listings].flatMap(({ tools }) => tools.problems));
+  return { state: "ready", tools: [...definitionsIn(listings).values()], problems: [...problems] };
+}
+
+/** One process at a time, since many servers hold a port or a file. Gives the first failure. */
+async function collectListings(
+  rules: Rulebook,
+  server: ServerEntry,
+  asker: Asker,
+  waitMs: number,
+  listings: Set<Listing>,
+): Promise<string | undefined> {
+  const holders = rules.modes.filter((mode) => rules.serversOf(mode).some((running) => running.server === server));
+  for (const mode of holders.length > 0 ? holders : [EVERYTHING]) {
+    for (const era of ["modern", "legacy"] as const) {
+      const found: Listing[] = [];
+      for (const [index, mix] of [{}, EVERY_CAPABILITY, ...MIXES.slice(1, -1)].entries()) {
+        // Most servers only add tools for a capable client, and then the mixes in between hold nothing new.
+        if (index === 2 && definitionsIn(found).size === found[1]?.tools.items.size) break;
+        const listing = await askAndStop(new View(rules, mode, standIn(asker, mode.slug, mix, era)), server, waitMs);
+        if (typeof listing === "string") return listing;
+        found.push(listing);
+        listings.add(listing);
+      }
+    }
+  }
+  return undefined;
+}
+
+async function askAndStop(view: View, { name }: ServerEntry, waitMs: number): Promise<Listing | string> {
+  const access = view.servers.get(name);
+  if (!access) return "is not in the mode";
+  const listing = await listsOf(view, access, waitMs);
+  const connection = view.connectionOf(access);
+  if (connection && typeof listing !== "string") await access.upstream.pool.remove(connection);
+  return listing;
+}
+
+/** Each distinct definition once. */
+function definitionsIn(listings: Iterable<Listing>): Map<string, ToolDefinition> {
+  const tools = [...listings].flatMap(({ tools }) => [...tools.items.values()] as ToolDefinition[]);
+  return new Map(tools.map((tool) => [sortedJson(tool), tool]));
+}
