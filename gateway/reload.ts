@@ -1,3 +1,4 @@
+import { stat } from "node:fs/promises";
 import { loadPolicy, type PolicySource } from "./config/load.ts";
 import type { Policy } from "./config/policy.ts";
 import { watchFiles } from "./config/watch.ts";
@@ -8,6 +9,8 @@ import { warmUp } from "./relay/warm-up.ts";
 /** Reloads the policy when one of its files changes, and when asked. A policy that is refused changes nothing. */
 export class Reloader {
   #queue = Promise.resolve();
+  /** When the files were last read. */
+  #readAt = performance.timeOrigin;
   #watching: { readonly key: string; close(): Promise<void> } | undefined;
 
   constructor(
@@ -31,12 +34,16 @@ export class Reloader {
     const watcher = watched.length > 0 ? await watchFiles(watched, () => void this.reload()) : undefined;
     this.#watching = watcher && { key, close: () => watcher.close() };
     await before?.close();
+    // The watcher takes the files as it finds them, and so misses an edit made since they were read.
+    const edits = await Promise.all(watched.map((file) => stat(file).catch(() => undefined)));
+    if (edits.some((edit) => edit && edit.ctimeMs > this.#readAt)) void this.reload();
   }
 
   async #reload(): Promise<void> {
     const { gateway } = this;
     const { log, rules } = gateway;
     if (gateway.isDraining) return;
+    this.#readAt = Date.now();
     try {
       const policy = keepingFixedSettings(await loadPolicy(this.source), gateway);
       refuseWidening(rules.policy, policy);

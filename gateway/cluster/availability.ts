@@ -1,39 +1,41 @@
 import type { Logger } from "pino";
-import { within } from "../../upstreams/waiting.ts";
 import type { RedisClient } from "./redis-client.ts";
 
-export const COMMAND_MS = 400;
+const COMMAND_MS = 400;
 const PROBE_MS = { whileUp: 500, whileDown: 100 };
+const PROBE_KEY_MS = 5000;
+// Replicas reconnect one by one, and until then a living one looks gone.
+const SETTLING_MS = 2000;
 
 /** Knows whether Redis answers, so that only the first request of an outage waits to find out. */
 export class Availability {
   isUp: boolean;
+  #recoveredAt = Number.NEGATIVE_INFINITY;
   #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
 
   /** @param onRecovery Redis may have lost its data. */
   constructor(
     private readonly redis: RedisClient,
+    private readonly keyPrefix: string,
     private readonly log: Logger,
     private readonly onRecovery: () => void,
   ) {
     this.isUp = redis.status === "ready";
-    if (!this.isUp) log.error("Redis cannot be reached");
     redis.on("close", () => this.#down("the connection closed"));
     this.#probeLater();
+  }
+
+  /** Whether Redis has been up for long enough that every living replica is back on it. */
+  get isSettled(): boolean {
+    return this.isUp && performance.now() - this.#recoveredAt > SETTLING_MS;
   }
 
   /** Rejects at once during an outage. */
   async run<T>(command: (redis: RedisClient) => Promise<T>): Promise<T> {
     if (!this.isUp) throw new Error("Redis is down");
     try {
-      // A Cluster client retries beyond its command timeout.
-      const outcome = await within(
-        COMMAND_MS + 100,
-        command(this.redis).then((value) => ({ value })),
-      );
-      if (!outcome) throw new Error("Redis did not answer in time");
-      return outcome.value;
+      return await inTime(command(this.redis));
     } catch (error) {
       this.#down(String(error));
       throw error;
@@ -54,15 +56,17 @@ export class Availability {
 
   #probeLater(): void {
     clearTimeout(this.#timer);
-    if (!this.#isClosed)
-      this.#timer = setTimeout(() => void this.#probe(), this.isUp ? PROBE_MS.whileUp : PROBE_MS.whileDown).unref();
+    if (this.#isClosed) return;
+    this.#timer = setTimeout(() => void this.#probe(), this.isUp ? PROBE_MS.whileUp : PROBE_MS.whileDown).unref();
   }
 
+  /** It writes, so that a Redis that is read-only or out of memory does not pass for healthy. */
   async #probe(): Promise<void> {
     try {
-      await this.redis.ping();
+      await inTime(this.redis.set(`${this.keyPrefix}probe`, "", "PX", PROBE_KEY_MS));
       if (!this.isUp) {
         this.isUp = true;
+        this.#recoveredAt = performance.now();
         this.log.info("Redis is back");
         this.onRecovery();
       }
@@ -71,4 +75,13 @@ export class Availability {
     }
     this.#probeLater();
   }
+}
+
+function inTime<T>(reply: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    // A busy gateway runs its timers before it reads its sockets, and must not blame Redis for its own delay.
+    const late = () => setImmediate(() => reject(new Error("Redis did not answer in time")));
+    const timer = setTimeout(late, COMMAND_MS);
+    reply.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { Secret } from "../../policies/secret.ts";
-import type { RequestId } from "../../upstreams/protocol/messages.ts";
-import type { RedisSettings } from "../config/policy.ts";
+import { parseJson, stringifyJson } from "../../upstreams/protocol/json.ts";
+import { isResponse, type Message, type RequestId } from "../../upstreams/protocol/messages.ts";
+import { acceptLegacy } from "../downstream/dispatch.ts";
 import type { Admitted, Responder } from "../downstream/http-exchange.ts";
 import type { Gateway } from "../gateway.ts";
 import { Interruption } from "../relay/client-request.ts";
@@ -10,16 +11,15 @@ import { Bus } from "./bus.ts";
 import type { Frame } from "./frames.ts";
 import { Homes } from "./homes.ts";
 import { PassedOn } from "./passed-on.ts";
-import { connectRedis, type RedisClient } from "./redis-client.ts";
+import type { RedisClient } from "./redis-client.ts";
 import { replicaId } from "./replica-id.ts";
 import { SessionStore } from "./session-store.ts";
 import { TakenOver } from "./taken-over.ts";
 
-// The bus carries whole results, which may take longer than a command is given.
-const BUS_COMMAND_MS = 5000;
 const RENEW_MS = 30_000;
 const KEY_MS = 86_400_000;
 const MAX_MOVES = 3;
+const MAX_ANNOUNCED_CHARS = 4096;
 
 const AGREE = `
 local agreed = redis.call("GET", KEYS[1]) or ARGV[1]
@@ -30,39 +30,32 @@ return agreed`;
 export class Cluster {
   readonly sessions: SessionStore;
   readonly passedOn: PassedOn;
-  readonly #keyPrefix: string;
   readonly #bus: Bus;
   readonly #homes: Homes;
   readonly #takenOver: TakenOver;
   readonly #silent = new LRUCache<string, true>({ max: 1000, ttl: 60_000 });
-  readonly #renewal = setInterval(() => void this.renew(), RENEW_MS).unref();
+  readonly #renewal = setInterval(() => void this.#renew(), RENEW_MS).unref();
 
-  static async join(gateway: Gateway, settings: RedisSettings, redis: Availability): Promise<Cluster> {
-    const connect = () => connectRedis(settings, BUS_COMMAND_MS, gateway.log);
-    const cluster = new Cluster(gateway, settings, redis, await Promise.all([connect(), connect()]));
-    await Promise.all([cluster.#bus.subscribe(), cluster.renew()]);
-    return cluster;
-  }
-
-  private constructor(
+  constructor(
     private readonly gateway: Gateway,
-    settings: RedisSettings,
-    private readonly redis: Availability,
-    [publisher, subscriber]: [RedisClient, RedisClient],
+    private readonly keyPrefix: string,
+    readonly redis: Availability,
+    { publisher, subscriber }: { publisher: RedisClient; subscriber: RedisClient },
   ) {
     const { sealer, log } = gateway;
-    const keyPrefix = `${settings.keyPrefix}v1:`;
-    this.#keyPrefix = keyPrefix;
-    this.#bus = new Bus(publisher, subscriber, {
-      keyPrefix,
-      sealer,
-      log,
-      onFrame: (from, frame) => this.#receive(from, frame),
-    });
+    const onFrame = (from: string, frame: Frame) => this.#receive(from, frame);
+    this.#bus = new Bus(publisher, subscriber, { keyPrefix, sealer, log, onFrame });
     this.#homes = new Homes(redis, keyPrefix, sealer, (callerId) => gateway.sessions.handOver(callerId));
     this.#takenOver = new TakenOver(gateway, this.#bus);
-    this.sessions = new SessionStore(redis, keyPrefix);
-    this.passedOn = new PassedOn(this.#bus, this.sessions, (replica) => redis.isUp && this.#silent.set(replica, true));
+    this.sessions = new SessionStore(redis, keyPrefix, (sessionId) => this.#bus.announce({ type: "ended", sessionId }));
+    this.passedOn = new PassedOn(this.#bus, redis, this.sessions, (replica) => this.#silent.set(replica, true));
+  }
+
+  /** At the start, and after each outage, from which Redis may have come back empty. */
+  async join(): Promise<void> {
+    await Promise.all([this.#bus.listen(), this.#renew()]);
+    this.sessions.repeatMissedEnds();
+    this.gateway.sessions.saveAll();
   }
 
   /**
@@ -75,22 +68,18 @@ export class Cluster {
     id: RequestId | undefined,
     holder: string | undefined,
   ): Promise<boolean> | undefined {
-    if (holder === replicaId || !this.redis.isUp) return undefined;
     if (holder === undefined && this.#homes.isKnownToBeHere(admitted.caller.id)) return undefined;
+    if (holder === replicaId || !this.redis.isUp) return undefined;
     return this.#passOn(admitted, responder, id, holder);
   }
 
-  /** Keeps alive, or puts back after Redis has lost them, the key and the homes. */
-  async renew(): Promise<void> {
-    const { sealer, sessions, rules, log } = this.gateway;
-    if (!rules.policy.secret) {
-      const offered = sealer.secret.reveal();
-      const agreed = await this.redis
-        .run((redis) => redis.eval(AGREE, 1, `${this.#keyPrefix}sealing-key`, offered, KEY_MS))
-        .catch(() => log.debug("the sealing key could not be agreed on"));
-      if (typeof agreed === "string" && agreed !== offered) sealer.adopt(new Secret(agreed));
-    }
-    this.#homes.renew((callerId) => sessions.has(callerId));
+  /** A call stays where it began, also when its caller's home moves, so every replica hears of a cancellation. */
+  shareCancellation({ headers, caller, slug }: Admitted, message: Message | undefined): void {
+    if (!message || isResponse(message) || message.method !== "notifications/cancelled") return;
+    const sessionId = headers["mcp-session-id"];
+    const notification = stringifyJson(message);
+    if (typeof sessionId === "string" && sessionId.length + notification.length <= MAX_ANNOUNCED_CHARS)
+      this.#bus.announce({ type: "cancelled", sessionId, callerId: caller.id, slug, notification });
   }
 
   async close(): Promise<void> {
@@ -100,28 +89,66 @@ export class Cluster {
     await this.#bus.close();
   }
 
+  /** Keeps alive the key, and the homes of the callers who have something here. */
+  async #renew(): Promise<void> {
+    const { sessions, servers, rules } = this.gateway;
+    if (!rules.policy.secret) await this.#agreeOnKey();
+    const connected = servers.all
+      .flatMap(({ upstream }) => upstream.pool.connections.map(({ tenant }) => tenant.caller))
+      .filter((callerId) => this.#homes.wasHere(callerId));
+    for (const callerId of new Set([...sessions.callerIds, ...connected])) void this.#homes.locate(callerId);
+  }
+
+  async #agreeOnKey(): Promise<void> {
+    const { sealer } = this.gateway;
+    const offered = sealer.secret.reveal();
+    const agreed = await this.redis
+      .run((redis) => redis.eval(AGREE, 1, `${this.keyPrefix}sealing-key`, offered, KEY_MS))
+      .catch(() => offered);
+    if (agreed !== offered) sealer.adopt(new Secret(String(agreed)));
+  }
+
   async #passOn(
     admitted: Admitted,
     responder: Responder,
     id: RequestId | undefined,
     holder: string | undefined,
   ): Promise<boolean> {
-    const pass = async (replica: string) =>
-      !this.#silent.has(replica) && (await this.passedOn.pass(replica, admitted, responder, id));
-    if (holder !== undefined && (await pass(holder))) return true;
+    const pass = (replica: string) =>
+      this.#silent.has(replica) || !this.#bus.isReady ? "absent" : this.passedOn.pass(replica, admitted, responder, id);
+    if (holder !== undefined && (await pass(holder)) === "taken") return true;
     let gone: string | undefined;
     for (let moves = 0; moves < MAX_MOVES; moves++) {
       const home = await this.#homes.locate(admitted.caller.id, gone);
       if (home === replicaId) return false;
-      if (await pass(home)) return true;
+      const fate = await pass(home);
+      if (fate === "taken") return true;
+      // The fault may be Redis's, and then the home keeps its caller.
+      if (fate === "absent" && !(this.redis.isSettled && this.#bus.isReady)) return false;
       gone = home;
     }
     return false;
   }
 
   #receive(from: string, frame: Frame): void {
-    if (frame.type === "request" || frame.type === "hang-up" || frame.type === "ping")
-      this.#takenOver.receive(from, frame);
-    else this.passedOn.receive(from, frame);
+    const { sessions } = this.gateway;
+    switch (frame.type) {
+      case "request":
+      case "hang-up":
+      case "ping":
+        this.#takenOver.receive(from, frame);
+        break;
+      case "cancelled": {
+        const session = sessions.find(frame.sessionId, { id: frame.callerId }, frame.slug);
+        if (session) acceptLegacy(parseJson(frame.notification) as Message, session);
+        break;
+      }
+      case "ended":
+        this.sessions.forget(frame.sessionId);
+        sessions.drop(frame.sessionId);
+        break;
+      default:
+        this.passedOn.receive(from, frame);
+    }
   }
 }

@@ -39,4 +39,16 @@ export type OutboundFrame =
   /** `unknown` are the ping's exchanges that the replica is not serving, so that a lost frame is noticed. */
   | { readonly type: "pong"; readonly unknown: readonly number[] };
 
-export type Frame = InboundFrame | OutboundFrame;
+/** To every replica, since one that is no longer a caller's home may still be running calls of its sessions. */
+export type Announcement =
+  | { readonly type: "ended"; readonly sessionId: string }
+  | {
+      readonly type: "cancelled";
+      readonly sessionId: string;
+      readonly callerId: string;
+      readonly slug: string;
+      /** The client's `notifications/cancelled`, as JSON. */
+      readonly notification: string;
+    };
+
+export type Frame = InboundFrame | OutboundFrame | Announcement;

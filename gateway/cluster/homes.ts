@@ -11,17 +11,17 @@ const TRUST_MS = 60_000;
 
 const CLAIM = `
 local home = redis.call("GET", KEYS[1])
-if home and home ~= ARGV[1] and home ~= ARGV[2] then return home end
-redis.call("SET", KEYS[1], ARGV[1], "PX", ARGV[3])
-return ARGV[1]`;
+if not home or home == ARGV[2] then home = ARGV[1] end
+redis.call("SET", KEYS[1], home, "PX", ARGV[3])
+return home`;
 
 /**
  * A caller's home is the replica that first served it. Its connections, sessions, parked calls and open questions are
  * all there, so one rule takes every request to the state that it needs.
  */
 export class Homes {
-  /** The callers whose home this is, with when Redis last said so. */
-  readonly #own = new LRUCache<string, number>({ max: 100_000 });
+  /** What Redis last said, and when. */
+  readonly #known = new LRUCache<string, { readonly home: string; checkedAt: number }>({ max: 100_000 });
 
   /** @param onElsewhere The caller's home is another replica. */
   constructor(
@@ -33,32 +33,35 @@ export class Homes {
 
   /** Without a round trip. False also where Redis has to be asked. */
   isKnownToBeHere(callerId: string): boolean {
-    const age = Date.now() - (this.#own.get(callerId) ?? 0);
+    const known = this.#known.get(callerId);
+    if (known?.home !== replicaId) return false;
+    const age = Date.now() - known.checkedAt;
     if (age > RECHECK_MS && age < TRUST_MS) {
-      this.#own.set(callerId, Date.now());
+      known.checkedAt = Date.now();
       void this.locate(callerId);
     }
     return age < TRUST_MS;
   }
 
-  /** Makes this replica the home if there is none, or if that is `gone`. While Redis is down, every replica serves. */
-  async locate(callerId: string, gone = ""): Promise<string> {
+  wasHere(callerId: string): boolean {
+    return this.#known.peek(callerId)?.home === replicaId;
+  }
+
+  /**
+   * Makes this replica the home if there is none, or if that is `gone`. A home that Redis has lost is put back.
+   * While Redis is down, every replica serves.
+   */
+  async locate(callerId: string, gone?: string): Promise<string> {
     // Replicas with different secrets cannot read each other, so they keep apart.
     const key = `${this.keyPrefix}home:${this.sealer.fingerprint}:${digestOf(callerId)}`;
+    const candidate = (gone === undefined && this.#known.get(callerId)?.home) || replicaId;
     try {
-      const home = String(await this.redis.run((redis) => redis.eval(CLAIM, 1, key, replicaId, gone, HOME_MS)));
-      if (home === replicaId) this.#own.set(callerId, Date.now());
-      else {
-        this.#own.delete(callerId);
-        this.onElsewhere(callerId);
-      }
+      const home = String(await this.redis.run((redis) => redis.eval(CLAIM, 1, key, candidate, gone ?? "", HOME_MS)));
+      this.#known.set(callerId, { home, checkedAt: Date.now() });
+      if (home !== replicaId) this.onElsewhere(callerId);
       return home;
     } catch {
       return replicaId;
     }
-  }
-
-  renew(matters: (callerId: string) => boolean): void {
-    for (const callerId of [...this.#own.keys()]) if (matters(callerId)) void this.locate(callerId);
   }
 }

@@ -1,6 +1,9 @@
+import { repeatsToken } from "../../policies/callers/credentials.ts";
+import type { HttpHeaders } from "../../upstreams/protocol/headers.ts";
 import { ErrorCode, errorReply, type RequestId } from "../../upstreams/protocol/messages.ts";
 import { type Admitted, messageEvent, type Responder, respondWithError } from "../downstream/http-exchange.ts";
 import { encodeAnswer } from "../downstream/wire.ts";
+import type { Availability } from "./availability.ts";
 import type { Bus } from "./bus.ts";
 import type { OutboundFrame } from "./frames.ts";
 import type { SessionStore } from "./session-store.ts";
@@ -8,16 +11,20 @@ import type { SessionStore } from "./session-store.ts";
 export const PING_MS = 500;
 /** A replica whose host has died stays subscribed until TCP notices, so silence has to count too. */
 export const SILENT_PINGS = 10;
+const PINGS_WITHOUT_REDIS = 3;
 
 const LOST =
-  "The gateway replica that had this request is gone. The outcome is unknown: the request may have run, and it was not sent again.";
+  "The gateway replica that had this request is gone or cannot be reached. The outcome is unknown: the request may have run, and it was not sent again.";
+
+/** Unless it was `taken`, the request certainly did not run. */
+type Fate = "taken" | "declined" | "absent";
 
 interface Exchange {
   readonly admitted: Admitted;
   readonly responder: Responder;
   readonly id: RequestId | undefined;
   isOpen: boolean;
-  settle(wasTaken: boolean): void;
+  settle(fate: Fate): void;
 }
 
 interface Peer {
@@ -28,40 +35,38 @@ interface Peer {
 /** The requests whose sockets are here and which another replica serves. */
 export class PassedOn {
   readonly #peers = new Map<string, Peer>();
-  readonly #watch = setInterval(() => this.#ping(), PING_MS).unref();
+  readonly #watch = setInterval(() => this.#pingAll(), PING_MS).unref();
   #lastExchange = 0;
 
   /** @param onSilence The replica has stopped answering although Redis works. */
   constructor(
     private readonly bus: Bus,
+    private readonly redis: Availability,
     private readonly sessions: SessionStore,
     private readonly onSilence: (replica: string) => void,
   ) {}
 
   /** Standing streams aside. */
   get hasCalls(): boolean {
-    const isCall = ({ admitted }: Exchange) =>
-      admitted.method === "POST" && admitted.headers["mcp-method"] !== "subscriptions/listen";
-    return [...this.#peers.values()].some(({ exchanges }) => [...exchanges.values()].some(isCall));
+    return [...this.#peers.values()].some(({ exchanges }) =>
+      [...exchanges.values()].some(({ admitted }) => !isStream(admitted)),
+    );
   }
 
-  /** Resolves with false only if the replica certainly did not run the request. */
-  pass(to: string, admitted: Admitted, responder: Responder, id: RequestId | undefined): Promise<boolean> {
+  pass(to: string, admitted: Admitted, responder: Responder, id: RequestId | undefined): Promise<Fate> {
     const exchange = ++this.#lastExchange;
     const peer = this.#peers.get(to) ?? { exchanges: new Map(), unansweredPings: 0 };
     const { method, body, slug, caller } = admitted;
-    const { authorization, cookie: _cookie, ...others } = admitted.headers;
-    const token = String(authorization ?? "").split(/ +/)[1];
-    const headers = Object.fromEntries(Object.entries(others).filter(([, value]) => !token || !value?.includes(token)));
+    const headers = withoutCredentials(admitted.headers);
     this.#peers.set(to, peer);
     return new Promise((settle) => {
       peer.exchanges.set(exchange, { admitted, responder, id, isOpen: false, settle });
       this.bus.send(to, { type: "request", exchange, method, headers, body, slug, identity: caller.identity }).then(
-        (wasReceived) => wasReceived || this.#take(to, exchange)?.settle(false),
+        (wasReceived) => wasReceived || this.#take(to, exchange)?.settle("absent"),
         () => this.#fail(to, exchange),
       );
       responder.hangUp.onCancel(() => {
-        this.#take(to, exchange)?.settle(true);
+        this.#take(to, exchange)?.settle("taken");
         this.bus.post(to, { type: "hang-up", exchange });
       });
     });
@@ -83,7 +88,7 @@ export class PassedOn {
       exchange.isOpen = true;
       responder.open(frame.headers);
     } else {
-      this.#take(from, frame.exchange)?.settle(frame.type !== "declined");
+      this.#take(from, frame.exchange)?.settle(frame.type === "declined" ? "declined" : "taken");
       if (frame.type === "end") responder.end();
       if (frame.type !== "respond") return;
       this.#noteSession(exchange.admitted, frame.status, frame.headers?.["mcp-session-id"]);
@@ -95,8 +100,8 @@ export class PassedOn {
   review(isAdmitted: (admitted: Admitted) => boolean): void {
     for (const [replica, { exchanges }] of this.#peers) {
       for (const [exchange, { admitted }] of exchanges) {
-        const isStream = admitted.method === "GET" || admitted.headers["mcp-method"] === "subscriptions/listen";
-        if (isStream && !isAdmitted(admitted)) this.#fail(replica, exchange, "The caller no longer has this mode");
+        if (isStream(admitted) && !isAdmitted(admitted))
+          this.#fail(replica, exchange, "The caller no longer has this mode");
       }
     }
   }
@@ -125,13 +130,14 @@ export class PassedOn {
     if (!taken) return;
     const { responder, id, isOpen } = taken;
     const answer = id === undefined ? undefined : encodeAnswer(id, errorReply(ErrorCode.internalError, reason));
-    taken.settle(true);
+    taken.settle("taken");
     this.bus.post(replica, { type: "hang-up", exchange });
     if (isOpen) {
       if (answer) responder.write(messageEvent(answer));
       responder.end();
     } else if (answer) responder.respond(200, answer);
-    else respondWithError(responder, 503, reason);
+    // Not 503, which tells a proxy that the request is safe to send again.
+    else respondWithError(responder, 502, reason);
   }
 
   #failAll(replica: string, reason?: string): void {
@@ -139,22 +145,37 @@ export class PassedOn {
     this.#peers.delete(replica);
   }
 
-  #ping(): void {
+  #pingAll(): void {
+    const { isUp, isSettled } = this.redis;
     for (const [replica, peer] of this.#peers) {
       if (peer.exchanges.size === 0 && peer.unansweredPings === 0) this.#peers.delete(replica);
-      else if (++peer.unansweredPings > SILENT_PINGS) {
+      else if (++peer.unansweredPings > (isUp ? SILENT_PINGS : PINGS_WITHOUT_REDIS)) {
         this.#failAll(replica);
-        this.onSilence(replica);
-      } else {
-        const exchanges = [...peer.exchanges.keys()];
-        const gone = () => {
-          for (const exchange of exchanges) this.#fail(replica, exchange);
-        };
-        this.bus.send(replica, { type: "ping", exchanges }).then(
-          (wasReceived) => wasReceived || gone(),
-          () => {},
-        );
-      }
+        if (isSettled) this.onSilence(replica);
+      } else void this.#ping(replica, [...peer.exchanges.keys()]);
     }
   }
+
+  async #ping(replica: string, exchanges: readonly number[]): Promise<void> {
+    const mayBeThere = await this.bus.send(replica, { type: "ping", exchanges }).catch(() => true);
+    if (mayBeThere) return;
+    // A replica that left in good order sent its last answers first.
+    await this.bus.catchUp();
+    for (const exchange of exchanges) this.#fail(replica, exchange);
+    // It is not silent but absent, which the next request finds out at once.
+    if (this.#peers.get(replica)?.exchanges.size === 0) this.#peers.delete(replica);
+  }
+}
+
+function isStream({ method, headers }: Admitted): boolean {
+  return method === "GET" || headers["mcp-method"] === "subscriptions/listen";
+}
+
+/** Frames are sealed, but without MODEGATE_SECRET the key is in Redis too. */
+function withoutCredentials({ authorization, cookie: _cookie, ...others }: HttpHeaders): HttpHeaders {
+  // These say again what the body says, and a request that lacks them is refused.
+  const mirrorsBody = (name: string) => /^mcp-(?:name$|method$|param-)/.test(name);
+  return Object.fromEntries(
+    Object.entries(others).filter(([name, value]) => mirrorsBody(name) || !repeatsToken(String(value), authorization)),
+  );
 }

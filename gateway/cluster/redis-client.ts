@@ -8,22 +8,30 @@ export type RedisClient = Redis | Cluster;
 
 const RECONNECT_MS = 200;
 const FIRST_CONNECTION_MS = 2000;
+// Long enough for a whole result. What a call waits for has a shorter deadline of its own.
+const COMMAND_MS = 5000;
 
-/** A client that never queues or repeats a command: a call must not wait for Redis, nor be charged twice. */
-export async function connectRedis(settings: RedisSettings, commandTimeout: number, log: Logger): Promise<RedisClient> {
+/**
+ * A client that never queues or repeats a command: a call must not wait for Redis, nor be charged twice.
+ * It goes on trying if the first connection fails.
+ * @param log Is told why the first connection failed.
+ */
+export async function connectRedis(settings: RedisSettings, log?: Logger): Promise<RedisClient> {
   const client = create(settings, {
+    socketTimeout: COMMAND_MS,
     ...(settings.options() as RedisOptions),
-    commandTimeout,
+    commandTimeout: COMMAND_MS,
     maxRetriesPerRequest: 0,
     autoResendUnfulfilledCommands: false,
     autoResubscribe: false,
   });
-  client.on("error", (error: Error) => log.debug({ error: error.message }, "Redis cannot be reached"));
-  // Without Redis the gateway starts all the same, and `onFailure` decides.
-  await within(
-    FIRST_CONNECTION_MS,
-    once(client, "ready").catch(() => {}),
+  client.on("error", (error: Error) => log?.debug({ cause: error.message }, "Redis cannot be reached"));
+  const connecting = once(client, "ready").then(
+    () => "",
+    (error: Error) => error.message,
   );
+  const cause = (await within(FIRST_CONNECTION_MS, connecting)) ?? "it did not answer in time";
+  if (client.status !== "ready") log?.error({ cause }, "Redis cannot be reached");
   return client;
 }
 
@@ -47,6 +55,6 @@ function create({ url, cluster }: RedisSettings, options: RedisOptions): RedisCl
     port: Number(port || 6379),
   }));
   // A Cluster that resends a command after losing a node could run it twice.
-  const once = { enableOfflineQueue: false, retryDelayOnFailover: 0 };
-  return new Cluster(nodes, { redisOptions, ...once, clusterRetryStrategy: retry, shardedSubscribers: true });
+  const noResending = { enableOfflineQueue: false, retryDelayOnFailover: 0 };
+  return new Cluster(nodes, { redisOptions, ...noResending, clusterRetryStrategy: retry, shardedSubscribers: true });
 }

@@ -10,32 +10,46 @@ const RECORD_MS = SESSION_IDLE_MS + 600_000;
 // An ended session leaves this, so that it cannot be taken for one that Redis has lost.
 const ENDED = "ended";
 
+const SAVE = `if redis.call("GET", KEYS[1]) ~= "${ENDED}" then redis.call("SET", KEYS[1], ARGV[1], "PX", ARGV[2]) end`;
+
 /** Sessions in Redis, for whichever replica serves their caller next. */
 export class SessionStore {
   /** Those that this replica has passed requests on for. They let it serve the session itself while Redis is down. */
   readonly #seen = new LRUCache<string, SessionRecord>({ max: 20_000, ttl: SESSION_IDLE_MS });
+  /** Those that ended while Redis was down. */
+  readonly #missedEnds = new LRUCache<string, true>({ max: 20_000, ttl: RECORD_MS });
 
+  /** @param onEnded Redis has recorded that the session is over. */
   constructor(
     private readonly redis: Availability,
     private readonly keyPrefix: string,
+    private readonly onEnded: (id: string) => void,
   ) {}
 
-  async save(record: SessionRecord): Promise<void> {
-    await this.#write(record.id, stringifyJson(record));
+  async save({ id, ...record }: SessionRecord): Promise<void> {
+    await this.#write(id, stringifyJson(record));
   }
 
   async end(id: string): Promise<void> {
     this.#seen.delete(id);
-    await this.#write(id, ENDED);
+    if (await this.#write(id, ENDED)) {
+      this.#missedEnds.delete(id);
+      this.onEnded(id);
+    } else this.#missedEnds.set(id, true);
+  }
+
+  repeatMissedEnds(): void {
+    for (const id of [...this.#missedEnds.keys()]) void this.end(id);
   }
 
   /** Rejects if Redis is down and this replica has not seen the session. */
   async load(id: string): Promise<SessionRecord | undefined> {
+    if (this.#missedEnds.has(id)) return undefined;
     const text = await this.redis
       .run((redis) => redis.get(this.#key(id)))
       .catch((error: unknown) => (this.#seen.has(id) ? null : Promise.reject(error)));
     if (text === ENDED) this.#seen.delete(id);
-    else if (text !== null) return parseJson(text) as SessionRecord;
+    else if (text !== null) return { ...(parseJson(text) as SessionRecord), id };
     return this.#seen.get(id);
   }
 
@@ -52,11 +66,16 @@ export class SessionStore {
   }
 
   /** A failure is not fatal: the session goes on in this replica's memory. */
-  async #write(id: string, value: string): Promise<void> {
-    await this.redis.run((redis) => redis.set(this.#key(id), value, "PX", RECORD_MS)).catch(() => {});
+  #write(id: string, value: string): Promise<boolean> {
+    return this.redis
+      .run((redis) => redis.eval(SAVE, 1, this.#key(id), value, RECORD_MS))
+      .then(
+        () => true,
+        () => false,
+      );
   }
 
-  /** The id is a client's text. */
+  /** The id is a client's text, and half of what it takes to use the session. */
   #key(id: string): string {
     return `${this.keyPrefix}session:${digestOf(id)}`;
   }

@@ -3,7 +3,7 @@ import type { MemoryBuckets } from "../../policies/rate-limit/memory-store.ts";
 import { RedisBuckets } from "../../policies/rate-limit/redis-store.ts";
 import type { RedisSettings } from "../config/policy.ts";
 import type { Gateway } from "../gateway.ts";
-import { Availability, COMMAND_MS } from "./availability.ts";
+import { Availability } from "./availability.ts";
 import { Cluster } from "./cluster.ts";
 import { connectRedis } from "./redis-client.ts";
 
@@ -16,17 +16,27 @@ export interface SharedState {
   close(): Promise<void>;
 }
 
+/** Without Redis the gateway starts all the same, and `onFailure` decides. */
 export async function connectSharedState(
   gateway: Gateway,
   settings: RedisSettings,
   fallback: MemoryBuckets,
 ): Promise<SharedState> {
   const { log } = gateway;
-  const redis = await connectRedis(settings, COMMAND_MS, log);
-  let cluster: Cluster | undefined;
+  const keyPrefix = `${settings.keyPrefix}v1:`;
+  // The bus has connections of its own, so that no charge waits behind a large result.
+  const connectForBus = () => (gateway.rules.reach === "stdio" ? undefined : connectRedis(settings));
+  const [redis, publisher, subscriber] = await Promise.all([
+    connectRedis(settings, log),
+    connectForBus(),
+    connectForBus(),
+  ]);
+  const availability = new Availability(redis, keyPrefix, log, () => void cluster?.join());
+  const cluster: Cluster | undefined =
+    publisher && subscriber && new Cluster(gateway, keyPrefix, availability, { publisher, subscriber });
+  await cluster?.join();
+
   let chargesFail = false;
-  const availability = new Availability(redis, log, () => void cluster?.renew());
-  if (gateway.rules.reach !== "stdio") cluster = await Cluster.join(gateway, settings, availability);
   return {
     cluster,
     buckets: new RedisBuckets(redis, {

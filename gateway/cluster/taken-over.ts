@@ -1,7 +1,6 @@
 import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
-import { parseBody, refusesNewWork } from "../downstream/endpoint.ts";
+import { parseBody, refusesNewWork, serveHere } from "../downstream/endpoint.ts";
 import { type Responder, respondWithError } from "../downstream/http-exchange.ts";
-import { StreamableHttp } from "../downstream/streamable-http.ts";
 import { textOf } from "../downstream/wire.ts";
 import type { Gateway } from "../gateway.ts";
 import type { Bus } from "./bus.ts";
@@ -50,16 +49,9 @@ export class TakenOver {
     if (!caller) return respondWithError(responder, 503, "The replica that serves this caller does not know it");
     const admitted = { method, headers, body, caller, slug };
     const parsed = parseBody(gateway, admitted);
-    if (refusesNewWork(gateway, parsed)) {
-      this.#served.delete(`${from} ${exchange}`);
-      return this.bus.post(from, { type: "declined", exchange });
-    }
-    try {
-      await new StreamableHttp(gateway, admitted, responder).serve(parsed);
-    } catch (error) {
-      gateway.log.error({ err: error }, "a request failed inside the gateway");
-      respondWithError(responder, 500, "The gateway failed on this request. Its log has the cause.");
-    }
+    if (!refusesNewWork(gateway, parsed, method)) return serveHere(gateway, admitted, responder, parsed);
+    this.#served.delete(`${from} ${exchange}`);
+    this.bus.post(from, { type: "declined", exchange });
   }
 
   #responderFor(replica: string, exchange: number): Responder {

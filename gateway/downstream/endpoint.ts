@@ -1,4 +1,4 @@
-import { isRequest, isResponse } from "../../upstreams/protocol/messages.ts";
+import { isRequest, isResponse, type RequestId } from "../../upstreams/protocol/messages.ts";
 import { replicaId } from "../cluster/replica-id.ts";
 import type { Gateway } from "../gateway.ts";
 import { Interruption } from "../relay/client-request.ts";
@@ -8,20 +8,37 @@ import { type Parsed, parseClientText } from "./wire.ts";
 
 /** Serves a request to the MCP endpoint here, or has the replica that must serve it do so. Never rejects. */
 export async function serveEndpoint(gateway: Gateway, admitted: Admitted, responder: Responder): Promise<void> {
-  const { cluster } = gateway;
+  const { cluster, rules } = gateway;
   const parsed = parseBody(gateway, admitted);
-  const message = parsed && "message" in parsed ? parsed.message : undefined;
-  const id = message && isRequest(message) ? message.id : undefined;
+  if (!cluster || (parsed && "refusal" in parsed)) return serveHere(gateway, admitted, responder, parsed);
+
+  const holder = holderOf(parsed);
+  if (parsed && "batch" in parsed) for (const message of parsed.batch) cluster.shareCancellation(admitted, message);
+  else cluster.shareCancellation(admitted, parsed?.message);
+  // A replica that is about to close its sockets must not start a call on one, wherever that would run.
+  const isRefused = gateway.isDraining && holder === undefined && startsWork(parsed, admitted.method);
+  const passing = isRefused ? undefined : cluster.passOn(admitted, responder, idOf(parsed), holder);
+  if (passing && (await passing)) return;
+  if (gateway.rules === rules) return serveHere(gateway, admitted, responder, parsed);
+  const caller = gateway.rules.authenticator.recall(admitted.caller.identity, admitted.slug);
+  if (caller) return serveHere(gateway, { ...admitted, caller }, responder, parsed);
+  respondWithError(responder, 503, "The policy changed while the request waited", idOf(parsed));
+}
+
+/** Never rejects. */
+export async function serveHere(
+  gateway: Gateway,
+  admitted: Admitted,
+  responder: Responder,
+  parsed: Parsed | undefined,
+): Promise<void> {
   try {
-    if (cluster && !(parsed && "refusal" in parsed)) {
-      const passing = cluster.passOn(admitted, responder, id, holderOf(parsed));
-      if (passing && (await passing)) return;
-    }
-    if (refusesNewWork(gateway, parsed)) return respondWithError(responder, 503, Interruption.shutdown, id);
-    await new StreamableHttp(gateway, admitted, responder).serve(parsed);
+    if (refusesNewWork(gateway, parsed, admitted.method))
+      respondWithError(responder, 503, Interruption.shutdown, idOf(parsed));
+    else await new StreamableHttp(gateway, admitted, responder).serve(parsed);
   } catch (error) {
     gateway.log.error({ err: error }, "a request failed inside the gateway");
-    respondWithError(responder, 500, "The gateway failed on this request. Its log has the cause.", id);
+    respondWithError(responder, 500, "The gateway failed on this request. Its log has the cause.", idOf(parsed));
   }
 }
 
@@ -30,10 +47,16 @@ export function parseBody({ rules }: Gateway, { method, body }: Admitted): Parse
 }
 
 /** While draining, the gateway takes only what lets its calls in flight finish. */
-export function refusesNewWork({ isDraining }: Gateway, parsed: Parsed | undefined): boolean {
-  if (!isDraining) return false;
-  const message = parsed && "message" in parsed ? parsed.message : undefined;
-  return !message || (isRequest(message) && holderOf(parsed) !== replicaId);
+export function refusesNewWork({ isDraining }: Gateway, parsed: Parsed | undefined, method = "POST"): boolean {
+  return isDraining && startsWork(parsed, method) && holderOf(parsed) !== replicaId;
+}
+
+function startsWork(parsed: Parsed | undefined, method: string): boolean {
+  return parsed ? "batch" in parsed || idOf(parsed) !== undefined : method === "GET";
+}
+
+function idOf(parsed: Parsed | undefined): RequestId | undefined {
+  return parsed && "message" in parsed && isRequest(parsed.message) ? parsed.message.id : undefined;
 }
 
 /** The replica that asked the question that this answers. Its id leads the question's id and a parked call's ticket. */

@@ -1,16 +1,15 @@
 import { randomUUID } from "node:crypto";
 import type { Caller } from "../../policies/callers/caller.ts";
 import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS } from "../../upstreams/protocol/eras.ts";
-import { isObject, type JsonObject, stringifyJson } from "../../upstreams/protocol/json.ts";
+import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
 import { ErrorCode, errorReply, type Reply } from "../../upstreams/protocol/messages.ts";
 import { SESSION_IDLE_MS } from "../cluster/session-store.ts";
 import type { Gateway } from "../gateway.ts";
-import { routedCapabilities } from "../relay/capabilities.ts";
+import { oversizeCapabilities, routedCapabilities } from "../relay/capabilities.ts";
 import { sessionScope } from "../relay/server-access.ts";
 import { Session, type SessionRecord } from "../relay/session.ts";
 
 const SWEEP_MS = 60_000;
-const MAX_CAPABILITIES_CHARS = 16_384;
 
 interface Held {
   readonly session: Session;
@@ -32,8 +31,8 @@ export class Sessions {
     return this.#byId.size;
   }
 
-  has(callerId: string): boolean {
-    return this.#byCaller.has(callerId);
+  get callerIds(): Iterable<string> {
+    return this.#byCaller.keys();
   }
 
   /** The session for an `initialize` request, or the error that refuses it. */
@@ -42,9 +41,8 @@ export class Sessions {
     if (typeof params?.protocolVersion !== "string")
       return errorReply(ErrorCode.invalidParams, "protocolVersion must be text");
     const capabilities = routedCapabilities(isObject(params.capabilities) ? params.capabilities : {});
-    if (stringifyJson(capabilities).length > MAX_CAPABILITIES_CHARS) {
-      return errorReply(ErrorCode.invalidParams, `capabilities may take ${MAX_CAPABILITIES_CHARS} characters at most`);
-    }
+    const oversize = oversizeCapabilities(capabilities);
+    if (oversize) return oversize;
     if ((this.#byCaller.get(caller.id)?.size ?? 0) >= sessionsPerCaller) {
       const reason = `The caller has reached limits.sessionsPerCaller (${sessionsPerCaller})`;
       this.gateway.audit.recordDenial({ caller: caller.name, mode: slug, method: "initialize", reason });
@@ -55,7 +53,7 @@ export class Sessions {
   }
 
   /** Undefined for anyone but the session's own caller, in its own mode. */
-  find(id: string, caller: Caller, slug: string): Session | undefined {
+  find(id: string, caller: Pick<Caller, "id">, slug: string): Session | undefined {
     const held = this.#byId.get(id);
     if (!held?.isDurable || held.session.callerId !== caller.id || held.session.slug !== slug) return undefined;
     held.lastUsedAt = Date.now();
@@ -65,7 +63,10 @@ export class Sessions {
   /** Takes over a session that began on another replica. Rejects if Redis cannot say whether there is one. */
   async revive(id: string, caller: Caller, slug: string): Promise<Session | undefined> {
     const record = await this.gateway.cluster?.sessions.load(id);
-    if (record?.callerId === caller.id && record.slug === slug && !this.#byId.has(id)) this.#hold(record, true);
+    if (record?.callerId === caller.id && record.slug === slug && !this.#byId.has(id)) {
+      // The record may be about to expire.
+      void this.save(this.#hold(record, true));
+    }
     return this.find(id, caller, slug);
   }
 
@@ -81,19 +82,26 @@ export class Sessions {
     await this.gateway.cluster?.sessions.save(session.toRecord());
   }
 
+  saveAll(): void {
+    for (const { session } of this.#byId.values()) void this.save(session);
+  }
+
   async end(session: Session): Promise<void> {
     const isDurable = this.#byId.get(session.id)?.isDurable;
     this.#release(session);
-    session.end();
     if (isDurable) await this.gateway.cluster?.sessions.end(session.id);
+  }
+
+  /** For a session that was ended on another replica. */
+  drop(id: string): void {
+    const held = this.#byId.get(id);
+    if (held) this.#release(held.session);
   }
 
   /** Lets go of a caller that another replica now serves. Its streams reconnect there, and its calls here finish. */
   handOver(callerId: string): void {
     for (const session of this.#byCaller.get(callerId) ?? []) {
-      if (session.inFlight.size > 0 || !this.#byId.get(session.id)?.isDurable) continue;
-      this.#release(session);
-      session.end();
+      if (session.inFlight.size === 0 && this.#byId.get(session.id)?.isDurable) this.#release(session);
     }
   }
 
@@ -114,6 +122,7 @@ export class Sessions {
     if (own?.size === 0) this.#byCaller.delete(session.callerId);
     this.#byId.delete(session.id);
     this.gateway.servers.stopScope(sessionScope(session.id));
+    session.end();
   }
 
   #expire(): void {
@@ -124,11 +133,9 @@ export class Sessions {
     for (const held of this.#byId.values()) {
       const { session } = held;
       if (session.listener.stream || awaited.has(session) || !held.isDurable) held.lastUsedAt = now;
-      if (now - held.lastUsedAt > SESSION_IDLE_MS) {
-        // Its record expires by itself, unless another replica has since kept it alive.
-        this.#release(session);
-        session.end();
-      } else if (held.lastUsedAt > held.savedAt && now - held.savedAt > 5 * SWEEP_MS) void this.save(session);
+      // An idle session's record expires by itself, unless another replica has since kept it alive.
+      if (now - held.lastUsedAt > SESSION_IDLE_MS) this.#release(session);
+      else if (held.lastUsedAt > held.savedAt && now - held.savedAt > 5 * SWEEP_MS) void this.save(session);
     }
   }
 }

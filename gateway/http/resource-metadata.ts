@@ -6,6 +6,7 @@ import type { Policy } from "../config/policy.ts";
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
 const SLUG = /^[a-zA-Z0-9-]+$/;
+const MCP_PATH = /^(?:\/mcp(?:\/[a-zA-Z0-9-]+)?)?$/;
 
 function baseUrl({ server }: Policy, { headers }: IncomingMessage): string {
   return server.publicUrl ?? URL.parse(`http://${headers.host}`)?.origin ?? "http://localhost";
@@ -17,16 +18,19 @@ export function metadataUrl(policy: Policy, request: IncomingMessage, slug: stri
 
 /**
  * Undefined without OIDC. The answer is the same for any slug, so that it tells nobody which modes exist.
- * @param path What follows the metadata's own path.
+ * @param suffix What follows the metadata's own path.
  */
 export function resourceMetadata(
   policy: Policy,
   request: IncomingMessage,
-  path: string,
+  suffix: string,
 ): OAuthProtectedResourceMetadata | undefined {
   const oidc = policy.auth?.oidc;
-  if (!oidc || !/^(?:\/mcp(?:\/[a-zA-Z0-9-]+)?)?$/.test(path)) return undefined;
   const base = baseUrl(policy, request);
+  // A client that makes this URL itself puts the whole path of the resource in it, with the prefix of `publicUrl`.
+  const prefix = new URL(base).pathname;
+  const path = suffix.startsWith(`${prefix}/mcp`) ? suffix.slice(prefix.length) : suffix;
+  if (!oidc || !MCP_PATH.test(path)) return undefined;
   const url = base + path;
   // A client asks for a token for this resource, so it must be an audience that the gateway accepts.
   const isAccepted = policy.server.publicUrl !== undefined && path.startsWith("/mcp/");

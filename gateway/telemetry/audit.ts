@@ -38,7 +38,7 @@ function lineOf(entry: AuditEntry, time: string) {
     server: entry.server ?? null,
     name: clip(entry.name),
     decision: entry.decision,
-    reason: entry.reason,
+    reason: entry.reason.slice(0, MAX_FIELD_CHARS),
     outcome: entry.outcome,
     durationMs: Math.round(entry.durationMs * 1000) / 1000,
     traceId: entry.traceId,

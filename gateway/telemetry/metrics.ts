@@ -47,6 +47,9 @@ export class Metrics {
       gauge.set({ kind: "resident" }, rss);
       gauge.set({ kind: "heap" }, heapUsed);
     });
+    if (gateway.rules.policy.redis) {
+      this.#gauge("redis_up", "1 while Redis answers", [], (gauge) => gauge.set(gateway.cluster?.redis.isUp ? 1 : 0));
+    }
     for (const result of ["applied", "rejected"]) this.#reloads.inc({ result }, 0);
   }
 

@@ -1,5 +1,6 @@
 import {
   INVALID_SPAN_CONTEXT,
+  type ProxyTracerProvider,
   ROOT_CONTEXT,
   type SpanContext,
   SpanKind,
@@ -58,6 +59,14 @@ export function startTrace({ method, params, headers }: ClientRequest): Trace | 
       span.end();
     },
   };
+}
+
+/** Has a registered SDK export the spans that it still holds. Never rejects. */
+export async function flushSpans(): Promise<void> {
+  // The API hands out a proxy, and only an SDK's provider behind it can be flushed.
+  const proxy = trace.getTracerProvider() as ProxyTracerProvider;
+  const provider = proxy.getDelegate() as { forceFlush?(): Promise<void> };
+  await provider.forceFlush?.().catch(() => {});
 }
 
 function parentIn(traceparent: unknown): SpanContext | undefined {
