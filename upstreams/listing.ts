@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Greeting } from "./handshake.ts";
 import type { Link } from "./link.ts";
+import { flawOf } from "./protocol/definitions.ts";
 import { headerParameters } from "./protocol/headers.ts";
 import { isObject, type JsonObject, stringifyJson } from "./protocol/json.ts";
 import { ErrorCode } from "./protocol/messages.ts";
@@ -66,7 +67,7 @@ export async function fetchList(link: Link, kind: ListKind): Promise<List> {
       if (!Array.isArray(page)) throw new Error(`${kind} is not a list`);
       for (const item of page) {
         const id = isObject(item) ? item[key] : undefined;
-        const flaw = typeof id === "string" && id !== "" ? flawOf(kind, item, link) : `it has no ${key}`;
+        const flaw = flawOf(kind, item) ?? (kind === "tools" ? headerFlawOf(item, link) : undefined);
         if (flaw) problems.push(`left out ${stringifyJson(id ?? item).slice(0, 100)} of ${method}: ${flaw}`);
         else if (typeof id === "string" && !items.has(id)) items.set(id, item);
       }
@@ -86,28 +87,12 @@ export async function fetchList(link: Link, kind: ListKind): Promise<List> {
   return { items, problems, complete, digest: digestOf(stringifyJson([...items.values()])) };
 }
 
-/** Clients refuse a whole list for one item that breaks the protocol's schema, so such an item is left out. */
-function flawOf(kind: ListKind, item: JsonObject, link: Link): string | undefined {
-  const notText = ["title", "description"].find(
-    (field) => item[field] !== undefined && typeof item[field] !== "string",
-  );
-  if (notText) return `its ${notText} is not text`;
-  if (typeof item.name !== "string") return "it has no name";
-  const notObject = ["annotations", "_meta", "outputSchema"].find((field) => field in item && !isObject(item[field]));
-  if (notObject) return `its ${notObject} is not an object`;
-  const notList = ["icons", "arguments"].find((field) => field in item && !Array.isArray(item[field]));
-  if (notList) return `its ${notList} is not a list`;
-  if (kind !== "tools") return undefined;
-
-  const schema = item.inputSchema;
-  if (!isObject(schema) || schema.type !== "object") return 'its inputSchema is not of type "object"';
-  if ("properties" in schema && !isObject(schema.properties))
-    return "the properties of its inputSchema are not an object";
-  if ("required" in schema && !Array.isArray(schema.required)) return "the required of its inputSchema is not a list";
+/** Only a server on modern HTTP reads `Mcp-Param-*` headers, so only there must a tool mark them properly. */
+function headerFlawOf({ inputSchema }: { inputSchema: JsonObject }, link: Link): string | undefined {
   try {
-    if (link.era === "modern" && link.transport.abandon) headerParameters(schema);
+    if (link.era === "modern" && link.transport.abandon) headerParameters(inputSchema);
+    return undefined;
   } catch (error) {
     return (error as Error).message;
   }
-  return undefined;
 }

@@ -3,6 +3,7 @@ import { type HttpHeaders, mismatchedStandardHeader } from "../../upstreams/prot
 import { isObject } from "../../upstreams/protocol/json.ts";
 import { isLogLevel, LOG_LEVELS } from "../../upstreams/protocol/log-levels.ts";
 import { ErrorCode, errorReply, metaOf, type Notification, type Reply } from "../../upstreams/protocol/messages.ts";
+import { oversizeCapabilities } from "../relay/capabilities.ts";
 
 /** 2026-07-28, "Versioning": a request that carries its version is served statelessly. `headers` is undefined on stdio. */
 export function isModern({ method, params }: Notification, headers: HttpHeaders | undefined): boolean {
@@ -15,7 +16,8 @@ export function isModern({ method, params }: Notification, headers: HttpHeaders 
 export function malformedModern(message: Notification, headers: HttpHeaders | undefined): Reply | undefined {
   const meta = metaOf(message.params);
   const version = meta?.[Meta.protocolVersion];
-  if (typeof version !== "string" || !isObject(meta?.[Meta.clientCapabilities])) {
+  const capabilities = meta?.[Meta.clientCapabilities];
+  if (typeof version !== "string" || !isObject(capabilities)) {
     return errorReply(
       ErrorCode.invalidParams,
       `_meta must hold ${Meta.protocolVersion} and ${Meta.clientCapabilities}`,
@@ -29,8 +31,8 @@ export function malformedModern(message: Notification, headers: HttpHeaders | un
   }
   const mismatched = headers && mismatchedStandardHeader(message, headers);
   if (mismatched) return headerMismatch(mismatched);
-  const level = meta[Meta.logLevel];
-  if (level === undefined || isLogLevel(level)) return undefined;
+  const level = meta?.[Meta.logLevel];
+  if (level === undefined || isLogLevel(level)) return oversizeCapabilities(capabilities);
   return errorReply(ErrorCode.invalidParams, `${Meta.logLevel} must be one of ${LOG_LEVELS.join(", ")}`);
 }
 

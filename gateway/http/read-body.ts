@@ -1,5 +1,7 @@
 import type { IncomingMessage } from "node:http";
 
+const utf8 = new TextDecoder();
+
 /** Calls back with undefined as soon as the body is known to be too large, and not at all if the client goes. */
 export function readBody(request: IncomingMessage, maxBytes: number, done: (body: string | undefined) => void): void {
   if (Number(request.headers["content-length"]) > maxBytes) {
@@ -18,6 +20,6 @@ export function readBody(request: IncomingMessage, maxBytes: number, done: (body
     }
   });
   request.on("end", () => {
-    if (chunks) done((chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)).toString());
+    if (chunks) done(utf8.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
   });
 }

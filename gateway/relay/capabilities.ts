@@ -1,6 +1,10 @@
 import { offers } from "../../upstreams/handshake.ts";
 import { CAPABILITIES, type Listing } from "../../upstreams/listing.ts";
-import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
+import { isObject, type JsonObject, stringifyJson } from "../../upstreams/protocol/json.ts";
+import { ErrorCode, errorReply, type Reply } from "../../upstreams/protocol/messages.ts";
+
+// A client's capabilities are kept in its session, its view and its connections.
+const MAX_CAPABILITIES_CHARS = 16_384;
 
 // These extensions bring methods of their own, which the gateway does not route.
 const UNROUTED_EXTENSIONS = ["tasks", "skills", "events"].map((name) => `io.modelcontextprotocol/${name}`);
@@ -19,6 +23,12 @@ export function routedCapabilities({ elicitation, sampling, roots, extensions }:
     roots: isObject(roots) ? {} : undefined,
     extensions: routedExtensions(extensions),
   };
+}
+
+/** The error for client capabilities that are too large to keep. */
+export function oversizeCapabilities(capabilities: JsonObject): Reply | undefined {
+  if (stringifyJson(capabilities).length <= MAX_CAPABILITIES_CHARS) return undefined;
+  return errorReply(ErrorCode.invalidParams, `capabilities may take ${MAX_CAPABILITIES_CHARS} characters at most`);
 }
 
 /** What the servers offer between them. One that has not answered yet may offer anything. */

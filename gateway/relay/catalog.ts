@@ -4,8 +4,9 @@ import type { Mode, ToolDefinition } from "../../policies/mode.ts";
 import { exposeNames } from "../../policies/names.ts";
 import { implementation } from "../../upstreams/identity.ts";
 import { type Capability, digestOf, type Listing, type ListKind } from "../../upstreams/listing.ts";
+import { toolForLegacy } from "../../upstreams/protocol/definitions.ts";
 import type { Era } from "../../upstreams/protocol/eras.ts";
-import { isObject, type JsonObject, stringifyJson } from "../../upstreams/protocol/json.ts";
+import { type JsonObject, stringifyJson } from "../../upstreams/protocol/json.ts";
 import type { Policy, ServerEntry } from "../config/policy.ts";
 import { mergedCapabilities } from "./capabilities.ts";
 import { exposeMetaLinks } from "./links.ts";
@@ -103,7 +104,7 @@ export class Catalog {
     if (kind === "resources") return this.resources.resources.map(({ item }) => item);
     if (kind === "resourceTemplates") return this.resources.templates.map(({ item }) => item);
     if (this.usesSearch) return SEARCH_TOOLS;
-    return era === "modern" ? this.toolDefinitions : this.toolDefinitions.map(withLegacyOutputSchema);
+    return era === "modern" ? this.toolDefinitions : this.toolDefinitions.map(toolForLegacy);
   }
 }
 
@@ -111,13 +112,6 @@ function entriesOf(sources: readonly Source[], kind: "tools" | "prompts"): Entry
   return sources.flatMap(({ server, listing }) =>
     [...(listing?.[kind].items ?? [])].map(([name, item]) => ({ server, name, definition: item as ToolDefinition })),
   );
-}
-
-/** Only the modern era allows output that is not an object, and legacy clients refuse a list that promises any. */
-function withLegacyOutputSchema(tool: JsonObject): JsonObject {
-  return isObject(tool.outputSchema) && tool.outputSchema.type !== "object"
-    ? { ...tool, outputSchema: undefined }
-    : tool;
 }
 
 function mergedInstructions(sources: readonly Source[]): string | undefined {

@@ -1,20 +1,17 @@
-import { isFileUri } from "../../policies/roots/file-uri.ts";
-import { carriesPath } from "../../policies/roots/path-arguments.ts";
 import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
+import { ErrorCode, errorReply } from "../../upstreams/protocol/messages.ts";
 import type { Roots } from "../../upstreams/told-roots.ts";
 import type { Answer } from "./client-request.ts";
+import { answeredRoots, askForRoots, needsClientRoots } from "./client-roots.ts";
 import { forward, resume } from "./forward.ts";
 import { refuseLookalikes } from "./lookalikes.ts";
 import { checkParameterHeaders } from "./parameter-headers.ts";
 import type { Passage } from "./passage.ts";
 import { invalidParams, Refusal, toolError, unknownResource } from "./refusals.ts";
-import { rootsIn, WITHHELD } from "./root-lists.ts";
-import { decideArguments, decideUri, narrowsRoots } from "./roots.ts";
+import { WITHHELD } from "./root-lists.ts";
+import { decideArguments, decideUri } from "./roots.ts";
 import { lookUp, route, type Target, type Wanted, wantedBy } from "./routing.ts";
-import type { Ticket } from "./tickets.ts";
 import { searchTools } from "./tool-search.ts";
-
-const ROOTS_KEY = "modegate_roots";
 
 export function callTool(passage: Passage): Promise<Answer> {
   const { name } = passage.request.params;
@@ -78,32 +75,6 @@ export async function invoke(passage: Passage, params = passage.request.params):
   return forward({ passage, target, connection, params: outgoing, ticket, clientRoots });
 }
 
-function needsClientRoots({ rules, view, request }: Passage, { kind }: Wanted, target: Target, args: unknown): boolean {
-  const { access, name, definition } = target;
-  if (request.capabilities.roots === undefined || request.method === "completion/complete") return false;
-  const toTell = access.forwardsRoots && access.upstream.usesRoots;
-  if (toTell && request.session && !request.session.withholdsRoots) return true;
-  // A modern client pays a round trip each time, so it is asked only when there is a path.
-  if (!toTell && !(access.enforcesRoots && narrowsRoots(rules, view, request))) return false;
-  return kind === "tool" ? carriesPath(access.server, name, args, definition) : kind === "resource" && isFileUri(name);
-}
-
-function answeredRoots(ticket: Ticket | undefined, { inputResponses }: JsonObject): Roots | undefined {
-  const answer = ticket?.asker === "gateway" && isObject(inputResponses) ? inputResponses[ROOTS_KEY] : undefined;
-  return answer === undefined ? undefined : (rootsIn(answer) ?? WITHHELD);
-}
-
-function askForRoots(passage: Passage): Answer {
-  passage.reason = "the client is asked for its roots";
-  return {
-    result: passage.gateway.tickets.issue(
-      passage.request,
-      { asker: "gateway" },
-      { [ROOTS_KEY]: { method: "roots/list" } },
-    ),
-  };
-}
-
 /** The parameters for the server: under its own names, and with each path as it was checked. */
 function holdToRoots(
   passage: Passage,
@@ -122,8 +93,10 @@ function holdToRoots(
     const decision = decideUri(query, name);
     if (!decision.allowed) throw unknownResource(request, wanted.name, decision.reason, decision.message);
   }
-  if (wanted.kind !== "tool" || !access.enforcesRoots) return { ...params, ...renamed };
+  if (wanted.kind === "resource" || !access.enforcesRoots) return { ...params, ...renamed };
   const decision = decideArguments(query, name, (params.arguments ?? undefined) as JsonObject | undefined, definition);
-  if (!decision.allowed) throw new Refusal(decision.reason, toolError(decision.message));
-  return { ...params, name, arguments: decision.arguments };
+  if (decision.allowed) return { ...params, name, arguments: decision.arguments };
+  // A prompt can embed the file that its argument names, and has no result that stands for an error.
+  const { reason, message } = decision;
+  throw new Refusal(reason, wanted.kind === "tool" ? toolError(message) : errorReply(ErrorCode.invalidParams, message));
 }

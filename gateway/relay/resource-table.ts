@@ -1,12 +1,9 @@
-import { UriTemplate } from "@modelcontextprotocol/sdk/shared/uriTemplate.js";
 import type { JsonObject } from "../../upstreams/protocol/json.ts";
 import type { Source } from "./catalog.ts";
+import { templateMatcher, templateShape } from "./uri-templates.ts";
 
 // Where two servers claim one URI, the first keeps it. The other's gets this fragment, with the server's name.
 const ALIAS = /#modegate-server=([^#]+)$/;
-// Matching is by regular expression, whose time grows faster than the URI does.
-const MAX_TEMPLATED_URI = 4096;
-const QUERY_EXPRESSIONS = /\{[?&][^}]*\}/g;
 
 /** A resource under its server's own URI. */
 export interface Located {
@@ -21,6 +18,8 @@ export interface ListedResource extends Located {
 
 interface Template extends ListedResource {
   matches(uri: string): boolean;
+  /** As if each variable could hold slashes, which is how many servers mean `file:///{path}`. */
+  matchesLoosely(uri: string): boolean;
 }
 
 export const aliasOf = (uri: string, server: string) => `${uri}#modegate-server=${encodeURIComponent(server)}`;
@@ -38,12 +37,17 @@ export class ResourceTable {
         this.resources.push({ server: server.name, uri, item: { ...item, uri: this.claim(server.name, uri) } });
       }
       for (const [uri, item] of listing?.resourceTemplates.items ?? []) {
-        // `a://{id}` and `a://{name}` stand for the same URIs.
-        const shape = uri.replace(/\{([+#./;?&]?)[^}]*\}/g, "{$1}");
+        const shape = templateShape(uri);
         const first = shapes.get(shape) ?? server.name;
         shapes.set(shape, first);
         const uriTemplate = first === server.name ? uri : aliasOf(uri, server.name);
-        this.templates.push({ server: server.name, uri, item: { ...item, uriTemplate }, matches: matcherFor(uri) });
+        this.templates.push({
+          server: server.name,
+          uri,
+          item: { ...item, uriTemplate },
+          matches: templateMatcher(uri),
+          matchesLoosely: templateMatcher(uri.replace(/\{(?=\w)/g, "{+")),
+        });
       }
     }
   }
@@ -61,29 +65,17 @@ export class ResourceTable {
     return [...(this.#claims.get(uri) ?? []), ...byTemplate.map(({ server }) => server)];
   }
 
-  /** @param linkers The servers whose results have linked a URI, which counts for less than a list. */
+  /** @param linkers The servers whose results have linked a URI, which counts for less than a list does. */
   locate(exposed: string, linkers: (uri: string) => readonly string[]): Located | undefined {
-    const claimants = (uri: string) => [...this.claimantsOf(uri), ...linkers(uri)];
+    const listed = this.#claims.get(exposed)?.[0];
+    if (listed !== undefined) return { server: listed, uri: exposed };
+    const claimants = (uri: string) => [
+      ...this.claimantsOf(uri),
+      ...linkers(uri),
+      ...this.templates.filter((template) => template.matchesLoosely(uri)).map(({ server }) => server),
+    ];
     const uri = exposed.replace(ALIAS, "");
-    const aliased = uri === exposed ? undefined : claimants(uri).find((server) => aliasOf(uri, server) === exposed);
-    if (aliased !== undefined) return { server: aliased, uri };
-    const [server] = uri === exposed ? claimants(uri) : (this.#claims.get(exposed) ?? []);
-    return server === undefined ? undefined : { server, uri: exposed };
-  }
-}
-
-function matcherFor(template: string): (uri: string) => boolean {
-  // The SDK wants every query parameter, in order, where RFC 6570 makes each optional.
-  const path = template.replace(QUERY_EXPRESSIONS, "");
-  const stem = path.split("{", 1)[0] ?? "";
-  try {
-    const parsed = new UriTemplate(path);
-    return (uri) => {
-      if (uri.length > MAX_TEMPLATED_URI || !uri.startsWith(stem)) return false;
-      if (path === template) return parsed.match(uri) !== null;
-      return parsed.match(uri.replace(path.includes("?") ? /&.*/s : /\?.*/s, "")) !== null;
-    };
-  } catch {
-    return () => false;
+    const server = claimants(uri).find((server) => uri === exposed || aliasOf(uri, server) === exposed);
+    return server === undefined ? undefined : { server, uri };
   }
 }

@@ -10,6 +10,7 @@ import type { Policy } from "../config/policy.ts";
 import { Catalog, type Source } from "./catalog.ts";
 import type { Client } from "./client-request.ts";
 import type { RunningServer, Servers } from "./servers.ts";
+import { WithheldTools } from "./tool-withholding.ts";
 import { View } from "./view.ts";
 
 const VIEWS_PER_CALLER = 256;
@@ -28,6 +29,7 @@ export class Rulebook {
   readonly limiter: RateLimiter | undefined;
   /** Outside every root. */
   readonly protectedFiles: readonly string[];
+  readonly withheld: WithheldTools;
   readonly #forwardedHeaders: readonly string[];
   readonly #isolatesSessions: boolean;
   readonly #views = new WeakMap<Caller, Map<string, View>>();
@@ -43,6 +45,7 @@ export class Rulebook {
     this.authenticator = new Authenticator(reach === "stdio" ? undefined : policy.auth, policy.server.publicUrl);
     this.limiter = policy.rateLimit ? new RateLimiter(policy.rateLimit, buckets) : undefined;
     this.protectedFiles = [...policy.files, policy.lock?.file, policy.audit.file].filter((file) => file !== undefined);
+    this.withheld = new WithheldTools(servers);
     this.#forwardedHeaders = [...new Set(entries.flatMap(({ forwardHeaders }) => forwardHeaders))];
     this.#isolatesSessions = entries.some(({ isolation }) => isolation === "session");
   }
@@ -95,8 +98,11 @@ export class Rulebook {
 
   catalogFor(mode: Mode, sources: readonly Source[]): Catalog {
     const key = `${mode.slug} ${sources.map(({ listing }) => listing?.digest).join()}`;
-    const catalog = this.#catalogs.get(key) ?? new Catalog(this.policy, mode, sources);
+    const known = this.#catalogs.get(key);
+    if (known) return known;
+    const catalog = new Catalog(this.policy, mode, sources);
     this.#catalogs.set(key, catalog);
+    if (this.policy.lock) this.withheld.note(catalog);
     return catalog;
   }
 

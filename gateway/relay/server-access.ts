@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
+import { repeatsToken } from "../../policies/callers/credentials.ts";
 import type { Mode } from "../../policies/mode.ts";
 import { enforcesRoots } from "../../policies/roots/enforcement.ts";
 import type { Endpoint } from "../../upstreams/endpoint.ts";
@@ -63,11 +64,9 @@ export const sessionScope = (id: string) => `session ${id}`;
 
 function withForwardedHeaders(endpoint: Endpoint, { forwardHeaders }: ServerEntry, { headers }: Client): Endpoint {
   if (!("url" in endpoint)) return endpoint;
-  const token = String(headers.authorization ?? "").split(/ +/)[1];
-  // Some clients repeat their token in a second header.
   const forwarded = forwardHeaders.flatMap((name) => {
     const value = headers[name]?.toString();
-    return value === undefined || (token && value.includes(token)) ? [] : [[name, value] as const];
+    return value === undefined || repeatsToken(value, headers.authorization) ? [] : [[name, value] as const];
   });
   return { ...endpoint, headers: { ...Object.fromEntries(forwarded), ...endpoint.headers } };
 }

@@ -92,7 +92,9 @@ export class RedisBuckets implements BucketStore {
     });
     const keys = [...places.keys()].map((key) => this.#keyPrefix + key);
     return new Promise((resolve, reject) => {
-      const deadline = setTimeout(() => reject(new Error("Redis did not answer in time")), DEADLINE_MS);
+      // A busy gateway runs its timers before it reads its sockets, and must not blame Redis for its own delay.
+      const giveUp = () => setImmediate(reject, new Error("Redis did not answer in time"));
+      const deadline = setTimeout(giveUp, DEADLINE_MS);
       this.#redis
         .modegateTake(keys.length, ...keys, JSON.stringify(charges))
         .then(resolve, reject)

@@ -16,7 +16,8 @@ const ENCODED = /^=\?base64\?(.*)\?=$/s;
 const PLAIN = /^(?:[\x21-\x7e](?:[\x20-\x7e]*[\x21-\x7e])?)?$/;
 const FIELD_VALUE = /^[\t\x20-\x7e]*$/;
 const FIELD_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-const DECIMAL = /^-?\d+(?:\.\d+)?$/;
+const INTEGER = /^-?\d+$/;
+const ZERO_FRACTION = /\.0+$/;
 const MIRRORED_TYPES: readonly unknown[] = ["string", "integer", "boolean", "null", undefined];
 
 function encodeValue(text: string): string {
@@ -78,17 +79,21 @@ function headerParameter(name: unknown, type: unknown, path: string[] | undefine
   return { header: `mcp-param-${name.toLowerCase()}`, path };
 }
 
-function valueAt(args: unknown, path: readonly string[]): string | number | boolean | undefined {
-  const value = path.reduce((holder, key) => (isObject(holder) ? holder[key] : undefined), args);
-  if (value instanceof ExactNumber) return Number(value.digits);
-  return typeof value === "string" || typeof value === "number" || typeof value === "boolean" ? value : undefined;
+function valueAt(args: unknown, path: readonly string[]): unknown {
+  return path.reduce((holder, key) => (isObject(holder) ? holder[key] : undefined), args);
+}
+
+/** Undefined for what no header mirrors: null, a list or an object. */
+function textOf(value: unknown): string | undefined {
+  if (value instanceof ExactNumber) return INTEGER.test(value.digits) ? value.digits : String(Number(value.digits));
+  return typeof value === "object" || typeof value === "function" ? undefined : value?.toString();
 }
 
 export function parameterHeaders(parameters: readonly HeaderParameter[], args: unknown): Record<string, string> {
   const headers: Record<string, string> = {};
   for (const { header, path } of parameters) {
-    const value = valueAt(args, path);
-    if (value !== undefined) headers[header] = encodeValue(String(value));
+    const text = textOf(valueAt(args, path));
+    if (text !== undefined) headers[header] = encodeValue(text);
   }
   return headers;
 }
@@ -100,9 +105,11 @@ export function mismatchedParameterHeader(
 ): string | undefined {
   return parameters.find(({ header, path }) => {
     const value = valueAt(args, path);
-    if (value === undefined) return headers[header] !== undefined;
+    const text = textOf(value);
+    if (text === undefined) return headers[header] !== undefined;
     const sent = decodeValue(headers[header]);
-    if (sent === undefined) return true;
-    return typeof value === "number" && DECIMAL.test(sent) ? Number(sent) !== value : sent !== String(value);
+    // Integers are compared as numbers, so 42.0 is 42.
+    const isNumber = typeof value === "number" || value instanceof ExactNumber;
+    return (isNumber ? sent?.replace(ZERO_FRACTION, "") : sent) !== text;
   })?.header;
 }

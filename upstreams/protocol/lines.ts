@@ -38,7 +38,7 @@ export class LineReader {
   flush(): void {
     if (this.#bytes === 0) return;
     const text = Buffer.concat(this.#parts).toString();
-    const head = this.#oversizeHead;
+    const head = this.#oversizeHead ?? (this.#bytes > this.handlers.maxBytes() ? text : undefined);
     this.#parts = [];
     this.#bytes = 0;
     this.#oversizeHead = undefined;
@@ -49,8 +49,8 @@ export class LineReader {
   #keep(part: Buffer): void {
     this.#parts.push(part);
     this.#bytes += part.length;
-    if (this.#oversizeHead === undefined && this.#bytes <= this.handlers.maxBytes()) return;
-    this.#oversizeHead ??= Buffer.concat(this.#parts, Math.min(EDGE_BYTES, this.#bytes)).toString();
+    if (this.#oversizeHead === undefined && this.#bytes <= Math.max(EDGE_BYTES, this.handlers.maxBytes())) return;
+    this.#oversizeHead ??= Buffer.concat(this.#parts, EDGE_BYTES).toString();
     this.#parts = [Buffer.concat(this.#parts.slice(-EDGE_BYTES)).subarray(-EDGE_BYTES)];
   }
 }
