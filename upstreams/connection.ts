@@ -1,14 +1,13 @@
 import type { Logger } from "pino";
 import type { UpstreamSettings } from "./endpoint.ts";
-import { asFailure, UpstreamFailure } from "./failure.ts";
-import { type Greeting, offers } from "./handshake.ts";
+import { asFailure, type UpstreamFailure } from "./failure.ts";
+import { offers } from "./handshake.ts";
 import type { Link, LinkOwner } from "./link.ts";
-import { ListKeeper } from "./list-keeper.ts";
-import { listen } from "./listen.ts";
+import { LinkKeeper, type Live } from "./link-keeper.ts";
 import { CAPABILITIES, type Capability, type Listing } from "./listing.ts";
 import type { Call } from "./pending.ts";
 import type { Probe } from "./probe.ts";
-import { Cancellation } from "./protocol/cancellation.ts";
+import type { Cancellation } from "./protocol/cancellation.ts";
 import type { Era } from "./protocol/eras.ts";
 import type { JsonObject } from "./protocol/json.ts";
 import { isAtLeast, type LogLevel } from "./protocol/log-levels.ts";
@@ -17,13 +16,8 @@ import { capabilityFor } from "./protocol/questions.ts";
 import { type Subscriber, Subscriptions } from "./subscriptions.ts";
 import type { Tenant } from "./tenant.ts";
 import { ToldRoots } from "./told-roots.ts";
-import { after, backoffMs, within } from "./waiting.ts";
 
-const FIRST_LISTS_MS = 2000;
-const LISTEN_MS = 1000;
-const HEALTH_CHECK_MS = 10_000;
-// A server that lasts this long is not in a loop of crashes.
-const STABLE_MS = 30_000;
+const SET_LEVEL_MS = 1000;
 
 /** The pool that a connection belongs to. */
 export interface ConnectionHost {
@@ -40,15 +34,7 @@ export interface ConnectionHost {
   asked(connection: Connection, question: Notification, withdrawn: Cancellation): Promise<Reply>;
 }
 
-interface Live {
-  readonly link: Link;
-  readonly greeting: Greeting;
-  readonly lists: ListKeeper;
-  readonly since: number;
-  logLevel?: LogLevel;
-}
-
-/** One tenant's hold on a server. It outlasts its links: when one breaks, it opens the next. */
+/** One tenant's hold on a server. Its roots, subscriptions and lists outlast each process or HTTP session. */
 export class Connection implements LinkOwner {
   readonly log: Logger;
   readonly capabilities: JsonObject;
@@ -58,38 +44,51 @@ export class Connection implements LinkOwner {
   /** Whether a client has reached the present link, so that its lists may show what that client did. */
   isUsed = false;
   lastUsedAt = Date.now();
-  /** Why the last start failed. */
-  failure: UpstreamFailure | undefined;
-  #live: Live | undefined;
-  #opening: Link | undefined;
-  #starting: Promise<Live> | undefined;
-  #failures = 0;
-  #retry: NodeJS.Timeout | undefined;
+  readonly #links: LinkKeeper;
+  /** The newest link, whether or not its handshake is over. */
+  #latest: Link | undefined;
   #requests = 0;
   #onIdle: (() => void) | undefined;
-  readonly #stopped = new Cancellation();
 
   /** @param room Resolves when the process that made room for this one has ended. */
   constructor(
     private readonly host: ConnectionHost,
     public tenant: Tenant,
-    private readonly room: Promise<unknown> | undefined,
+    room: Promise<unknown> | undefined,
   ) {
     this.log = host.log;
     this.capabilities = tenant.capabilities;
     this.roots = new ToldRoots(tenant.roots);
+    this.#links = new LinkKeeper({
+      log: host.log,
+      open: async (stopped) => {
+        await room;
+        return host.probe.open({ endpoint: tenant.endpoint, owner: this, stopped }, tenant.era === "legacy");
+      },
+      opened: (link) => {
+        this.isUsed = false;
+        this.subscriptions.restore(link);
+      },
+      listed: (listing) => host.listed(this, listing),
+      reportHealth: (failure) => host.reportHealth(failure),
+    });
+  }
+
+  /** Why the last start failed. */
+  get failure(): UpstreamFailure | undefined {
+    return this.#links.failure;
   }
 
   get isReady(): boolean {
-    return this.#live !== undefined && !this.#starting && !this.roots.applied;
+    return this.#links.live !== undefined && !this.#links.starting && !this.roots.applied;
   }
 
   get isStarting(): boolean {
-    return this.#starting !== undefined && !this.failure;
+    return this.#links.starting !== undefined && !this.failure;
   }
 
   get isStopped(): boolean {
-    return this.#stopped.cancelled;
+    return this.#links.stopped.cancelled;
   }
 
   get isBusy(): boolean {
@@ -97,26 +96,26 @@ export class Connection implements LinkOwner {
   }
 
   get link(): Link | undefined {
-    return this.#live?.link;
+    return this.#links.live?.link;
   }
 
   get era(): Era | undefined {
-    return this.#live?.link.era;
+    return this.#links.live?.link.era;
   }
 
   /** The start or the fetch after which `listing` may differ. */
   pendingLists(asked?: Capability): Promise<unknown> | undefined {
-    this.#live?.lists.revalidate(this.isUsed ? this.lastUsedAt : 0, asked);
-    if (!this.#starting) return this.#live?.lists.pending;
-    return this.#starting.then(
+    const { live, starting } = this.#links;
+    live?.lists.revalidate(this.isUsed ? this.lastUsedAt : 0, asked);
+    if (!starting) return live?.lists.pending;
+    return starting.then(
       ({ lists }) => lists.pending,
       () => {},
     );
   }
 
-  /** Starts in the background, and logs a failure. */
   start(): void {
-    if (!this.#live && !this.#starting) this.#start().catch(() => {});
+    this.#links.start();
   }
 
   /** Rejects at once, with the last failure, while waiting to try again. */
@@ -140,29 +139,26 @@ export class Connection implements LinkOwner {
 
   /** A legacy server has one level for all its clients: the lowest that any wants. The gateway filters for each. */
   raiseLogging(level: LogLevel, wasChosen: boolean): Promise<unknown> | undefined {
-    const live = this.#live;
+    const live = this.#links.live;
     if (!live || (live.logLevel ? isAtLeast(level, live.logLevel) : !wasChosen)) return undefined;
     if (live.link.era === "modern" || !offers(live.greeting, "logging")) return undefined;
     live.logLevel = level;
-    return live.link.request("logging/setLevel", { level }, { timeoutMs: LISTEN_MS }).catch(() => {});
+    return live.link.request("logging/setLevel", { level }, { timeoutMs: SET_LEVEL_MS }).catch(() => {});
   }
 
-  async checkHealth(): Promise<void> {
-    const link = this.#live?.link;
-    // A server at work may be too busy to answer, and its calls say enough.
-    if (!link || link.isBusy) return;
-    try {
-      await link.request(link.era === "modern" ? "server/discover" : "ping", {}, { timeoutMs: HEALTH_CHECK_MS });
-      this.host.reportHealth(undefined);
-    } catch (error) {
-      if (!link.failure) this.troubled(link, asFailure(error), asFailure(error).kind !== "session-lost");
-    }
+  /** Counts as a call in flight, for the time between a call's rounds. */
+  keepBusy<T>(work: Promise<T>): Promise<T> {
+    this.#requests++;
+    return work.finally(() => this.#release());
+  }
+
+  checkHealth(): Promise<void> {
+    return this.#links.checkHealth();
   }
 
   async stop(): Promise<void> {
-    this.#stopped.cancel("Stopped");
-    clearTimeout(this.#retry);
-    await Promise.all([this.#live?.link.close(), this.#opening?.close()]);
+    this.#links.stop();
+    await this.#latest?.close();
   }
 
   /** Resolves when no call is in flight. */
@@ -178,12 +174,12 @@ export class Connection implements LinkOwner {
   }
 
   opening(link: Link): void {
-    this.#opening = link;
+    this.#latest = link;
   }
 
   notified(notification: Notification, call: Call | "several-sessions" | undefined): void {
     const changed = CAPABILITIES.find((name) => notification.method === `notifications/${name}/list_changed`);
-    if (changed) void this.#live?.lists.refresh([changed]);
+    if (changed) void this.#links.live?.lists.refresh([changed]);
     else if (notification.method === "notifications/resources/updated")
       this.subscriptions.deliver(notification.params ?? {});
     else if (call === undefined || notification.method === "notifications/elicitation/complete") {
@@ -196,30 +192,20 @@ export class Connection implements LinkOwner {
     if (!capability || !this.capabilities[capability]) {
       return errorReply(ErrorCode.methodNotFound, `The client does not offer ${question.method}`);
     }
-    if (capability === "roots" && this.#opening) {
+    if (capability === "roots" && this.#latest) {
       this.host.askedForRoots();
-      return this.roots.answer(question, call, withdrawn, this.#opening);
+      return this.roots.answer(question, call, withdrawn, this.#latest);
     }
     return call ? call.ask(question, withdrawn) : this.host.asked(this, question, withdrawn);
   }
 
   troubled(link: Link, failure: UpstreamFailure, usable: boolean): void {
-    const live = this.#live;
-    if (live?.link !== link) return;
-    if (usable) {
-      this.host.reportHealth(failure);
-      return;
-    }
-    this.log.warn({ detail: failure.detail }, `the server ${failure.message}`);
-    this.#live = undefined;
-    link.retire();
-    if (Date.now() - live.since > STABLE_MS) this.#failures = 0;
-    this.#startLater();
+    this.#links.troubled(link, failure, usable);
   }
 
   async #use<T>(work: (live: Live) => Promise<T> | T, mayResend = true): Promise<T> {
     this.#requests++;
-    let live = this.isReady ? this.#live : undefined;
+    let live = this.isReady ? this.#links.live : undefined;
     try {
       live ??= await this.#whenLive();
       const outcome = await work(live);
@@ -234,70 +220,18 @@ export class Connection implements LinkOwner {
       if (!mayResend) throw failure;
       return await this.#use(work, false);
     } finally {
-      this.lastUsedAt = Date.now();
-      if (--this.#requests === 0) this.#onIdle?.();
+      this.#release();
     }
+  }
+
+  #release(): void {
+    this.lastUsedAt = Date.now();
+    if (--this.#requests === 0) this.#onIdle?.();
   }
 
   async #whenLive(): Promise<Live> {
-    if (this.failure) throw this.failure;
-    const live = await (this.#starting ?? this.#live ?? this.#start());
+    const live = await this.#links.whenLive();
     await this.roots.applied;
     return live;
-  }
-
-  #start(): Promise<Live> {
-    clearTimeout(this.#retry);
-    this.#starting = this.#open().finally(() => {
-      this.#starting = undefined;
-    });
-    return this.#starting;
-  }
-
-  #startLater(): void {
-    if (this.isStopped) return;
-    this.#retry = after(backoffMs(++this.#failures), () => this.start());
-  }
-
-  async #open(): Promise<Live> {
-    const { endpoint, era } = this.tenant;
-    try {
-      await this.room;
-      const { link, greeting } = await this.host.probe.open(
-        { endpoint, owner: this, stopped: this.#stopped },
-        era === "legacy",
-      );
-      const lists = new ListKeeper(link, greeting, (listing) => this.host.listed(this, listing));
-      const live = { link, greeting, lists, since: Date.now() };
-      if (link.era === "modern") await this.#listenForChanges(live);
-      if (link.failure) throw link.failure;
-      this.#live = live;
-      this.failure = undefined;
-      this.isUsed = false;
-      this.host.reportHealth(undefined);
-      this.subscriptions.restore(link);
-      await within(FIRST_LISTS_MS, lists.refresh());
-      return live;
-    } catch (error) {
-      const { message, detail } = asFailure(error);
-      const failure = new UpstreamFailure("unreachable", message, detail);
-      if (this.isStopped) throw failure;
-      if (this.failure?.message !== message) this.log.error({ detail }, `the server ${message}`);
-      this.failure = failure;
-      this.host.reportHealth(failure);
-      this.#startLater();
-      throw failure;
-    }
-  }
-
-  async #listenForChanges({ link, greeting, lists }: Live): Promise<void> {
-    const announced = CAPABILITIES.filter((name) => offers(greeting, name, "listChanged"));
-    if (announced.length === 0) return;
-    const filter = Object.fromEntries(announced.map((name) => [`${name}ListChanged`, true]));
-    const listening = listen(link, filter, new Cancellation(), () => void lists.refresh());
-    await within(
-      LISTEN_MS,
-      listening.catch(() => {}),
-    );
   }
 }

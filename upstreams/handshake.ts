@@ -37,7 +37,7 @@ export async function initialize(link: Link, capabilities: JsonObject): Promise<
 
 /** Puts the link in the era of its handshake. */
 export async function conclude(link: Link, { version }: Handshake): Promise<void> {
-  link.era = version === MODERN_VERSION ? "modern" : "legacy";
+  link.settleOn(version === MODERN_VERSION ? "modern" : "legacy");
   if (link.era === "modern") return;
   // The stream comes first, since servers ask for roots as soon as they are told that the handshake is over.
   await link.transport.listen?.();

@@ -1,15 +1,13 @@
 import type { Logger } from "pino";
 import { UpstreamFailure } from "./failure.ts";
 import { implementation } from "./identity.ts";
-import { type Call, likelyCall, type Pending } from "./pending.ts";
-import { Cancellation } from "./protocol/cancellation.ts";
+import { type Addressee, Inbox } from "./inbox.ts";
+import type { Call, Pending } from "./pending.ts";
+import type { Cancellation } from "./protocol/cancellation.ts";
 import { type Era, Meta, MODERN_VERSION } from "./protocol/eras.ts";
 import type { JsonObject } from "./protocol/json.ts";
 import { idNearEnds } from "./protocol/lines.ts";
 import {
-  ErrorCode,
-  errorReply,
-  idKey,
   isRequest,
   isRequestId,
   isResponse,
@@ -18,23 +16,20 @@ import {
   type Reply,
   type Request,
   type RequestId,
-  withoutMeta,
 } from "./protocol/messages.ts";
-import { readMessages } from "./read-messages.ts";
+import { looksLikeReply, readMessages } from "./read-messages.ts";
 import { LogBudget } from "./transports/log-budget.ts";
 import type { TransportFactory } from "./transports/open.ts";
 import type { Receiver, Transport } from "./transports/transport.ts";
 import { after } from "./waiting.ts";
 
-export interface LinkOwner {
+export interface LinkOwner extends Addressee {
   readonly log: Logger;
   /** What the gateway declares to the server. */
   readonly capabilities: JsonObject;
   maxBytes(): number;
   /** A handshake is about to begin on this link. */
   opening(link: Link): void;
-  notified(notification: Notification, call: Call | "several-sessions" | undefined): void;
-  asked(question: Notification, call: Call | undefined, withdrawn: Cancellation): Promise<Reply>;
   /** The link takes no more requests, or with `usable` has a fault but may recover. */
   troubled(link: Link, failure: UpstreamFailure, usable: boolean): void;
 }
@@ -49,14 +44,14 @@ export interface RequestOptions {
   onAcknowledged?(params: Notification["params"]): void;
 }
 
-/** One live process or HTTP session: matches replies to requests, and the server's own messages to calls. */
+/** One live process or HTTP session: sends requests, and matches the replies to them. */
 export class Link implements Receiver {
   readonly transport: Transport;
   readonly log: Logger;
   era: Era = "legacy";
   failure: UpstreamFailure | undefined;
-  readonly #pending = new Map<unknown, Pending>();
-  readonly #questions = new Map<string | number, Cancellation>();
+  readonly #pending = new Map<RequestId, Pending>();
+  readonly #inbox: Inbox;
   readonly #noise = new LogBudget();
   #lastId = 0;
   #onIdle: (() => void) | undefined;
@@ -67,7 +62,12 @@ export class Link implements Receiver {
     private readonly owner: LinkOwner,
   ) {
     this.log = owner.log;
+    this.#inbox = new Inbox(this.#pending, owner);
     this.transport = open(this);
+  }
+
+  get isOverStreamableHttp(): boolean {
+    return this.transport.abandon !== undefined;
   }
 
   get isBusy(): boolean {
@@ -81,6 +81,7 @@ export class Link implements Receiver {
       const { call, onAcknowledged, cancellation = call?.cancellation, era = this.era, timeoutMs } = options;
       if (cancellation?.cancelled) throw new UpstreamFailure("cancelled", "was not called");
       if (this.failure) throw new UpstreamFailure("unreachable", this.failure.message, this.failure.detail);
+      if (call) this.#inbox.noteCaller(call.caller);
       const id = ++this.#lastId;
       const progressToken = metaOf(params)?.progressToken;
       const timer = timeoutMs === undefined ? undefined : after(timeoutMs, () => this.#timeOut(id, timeoutMs));
@@ -91,11 +92,20 @@ export class Link implements Receiver {
     });
   }
 
+  /** Ends the handshake. A probe that the server has ignored must not keep the link busy. */
+  settleOn(era: Era): void {
+    this.era = era;
+    for (const id of this.#pending.keys()) {
+      this.failed(id, new UpstreamFailure("cancelled", "did not answer the probe"));
+      this.transport.abandon?.(id);
+    }
+  }
+
   close(failure = new UpstreamFailure("broken", "was stopped")): Promise<void> {
     this.failure ??= failure;
     this.#closing ??= this.transport.close();
-    for (const id of this.#pending.keys()) this.failed(id as RequestId, failure);
-    for (const withdrawn of this.#questions.values()) withdrawn.cancel("The server has gone");
+    for (const id of this.#pending.keys()) this.failed(id, failure);
+    this.#inbox.withdrawAll("The server has gone");
     return this.#closing;
   }
 
@@ -115,7 +125,8 @@ export class Link implements Receiver {
     for (const message of messages) {
       if (isResponse(message)) this.#settle(message.error && stream ? stream : message.id, message);
       else if (isRequest(message)) void this.#answer(message, stream);
-      else this.#notified(message, stream);
+      else if (message.method === "notifications/cancelled") this.#withdrawn(message.params);
+      else this.#inbox.notified(message, stream);
     }
   }
 
@@ -147,7 +158,7 @@ export class Link implements Receiver {
     return { ...params, _meta };
   }
 
-  #take(id: unknown): Pending | undefined {
+  #take(id: RequestId): Pending | undefined {
     const pending = this.#pending.get(id);
     if (!pending) return undefined;
     this.#pending.delete(id);
@@ -158,8 +169,9 @@ export class Link implements Receiver {
   }
 
   #settle(id: RequestId | null, reply: Reply): void {
+    if (id === null) return;
     const pending = this.#take(id);
-    if (!pending || id === null) return;
+    if (!pending) return;
     this.transport.answered?.(id);
     pending.resolve(reply);
   }
@@ -169,8 +181,7 @@ export class Link implements Receiver {
     const start = text.slice(0, 200);
     if (this.#noise.spend()) this.log.warn({ start }, "skipped output that is not a JSON-RPC message");
     // A garbled reply would otherwise leave its call waiting until the timeout.
-    const isReply = /^\s*\{.*"(?:result|error)"\s*:/s.test(start) && !start.includes('"method"');
-    const id = isReply && text.includes('"jsonrpc"') ? (stream ?? idNearEnds(text)) : undefined;
+    const id = looksLikeReply(text) ? (stream ?? idNearEnds(text)) : undefined;
     if (id !== undefined) this.failed(id, new UpstreamFailure("broken", "sent a malformed reply", start));
   }
 
@@ -187,60 +198,23 @@ export class Link implements Receiver {
     pending.reject(failure);
     const { transport } = this;
     // In modern HTTP, closing the request's stream is the cancellation.
-    if (this.era === "legacy" || !transport.abandon) {
+    if (this.era === "legacy" || !this.isOverStreamableHttp) {
       void transport.send({ method: "notifications/cancelled", params: { requestId: id, reason } });
     }
     transport.abandon?.(id);
   }
 
-  #notified({ method, params = {} }: Notification, stream: RequestId | undefined): void {
-    if (method === "notifications/progress") {
-      const pending = this.#pending.get(params.progressToken);
-      pending?.timer?.refresh();
-      const progressToken = pending?.progressToken;
-      if (progressToken !== undefined) pending?.call?.notify({ method, params: { ...params, progressToken } });
-    } else if (method === "notifications/cancelled") {
-      const { requestId, reason } = params;
-      if (!isRequestId(requestId)) return;
-      if (this.era === "legacy") this.#questions.get(idKey(requestId))?.cancel(String(reason ?? "Withdrawn"));
-      else if (this.#pending.get(requestId)?.onAcknowledged) this.#settle(requestId, { result: {} });
-    } else if (method === "notifications/subscriptions/acknowledged") {
-      this.#pending.get(stream ?? metaOf(params)?.[Meta.subscriptionId])?.onAcknowledged?.(params);
-    } else {
-      const pending = this.#callOf(stream);
-      const call = pending === "several-sessions" ? pending : pending?.call;
-      this.owner.notified({ method, params: withoutMeta(params, [Meta.subscriptionId]) }, call);
-    }
+  /** A legacy server withdraws one of its questions, and a modern one ends a `subscriptions/listen`. */
+  #withdrawn({ requestId, reason }: JsonObject = {}): void {
+    if (!isRequestId(requestId)) return;
+    if (this.era === "legacy") this.#inbox.withdraw(requestId, typeof reason === "string" ? reason : "Withdrawn");
+    else if (this.#pending.get(requestId)?.onAcknowledged) this.#settle(requestId, { result: {} });
   }
 
-  #callOf(stream: RequestId | undefined): Pending | "several-sessions" | undefined {
-    return stream === undefined ? likelyCall(this.#pending.values()) : this.#pending.get(stream);
-  }
-
-  async #answer({ id, method, params }: Request, stream: RequestId | undefined): Promise<void> {
-    const withdrawn = new Cancellation();
-    this.#questions.set(idKey(id), withdrawn);
-    const reply = method === "ping" ? { result: {} } : await this.#ask({ method, params }, stream, withdrawn);
-    this.#questions.delete(idKey(id));
-    if (withdrawn.cancelled || this.failure) return;
+  async #answer(question: Request, stream: RequestId | undefined): Promise<void> {
+    const reply = await this.#inbox.answer(question, stream);
+    if (!reply || this.failure) return;
+    const { id } = question;
     void this.transport.send(reply.error ? { id, error: reply.error } : { id, result: reply.result });
-  }
-
-  async #ask(question: Notification, stream: RequestId | undefined, withdrawn: Cancellation): Promise<Reply> {
-    const pending = this.#callOf(stream);
-    if (pending === "several-sessions" && question.method !== "roots/list") {
-      const remedy = "Set isolation: session on this server.";
-      return errorReply(
-        ErrorCode.internalError,
-        `Calls of several sessions are in flight, so no one can be asked. ${remedy}`,
-      );
-    }
-    if (pending === undefined || pending === "several-sessions")
-      return this.owner.asked(question, undefined, withdrawn);
-    pending.openQuestions++;
-    const reply = await this.owner.asked(question, pending.call, withdrawn);
-    pending.openQuestions--;
-    pending.timer?.refresh();
-    return reply;
   }
 }

@@ -54,7 +54,10 @@ export class ListKeeper {
     const stale = LIST_KINDS.filter((kind) => {
       const { capability } = LISTS[kind];
       if (!this.#lists[kind].complete) return age > INCOMPLETE_MAX_AGE_MS;
-      if (!offers(this.greeting, capability) || offers(this.greeting, capability, "listChanged")) return false;
+      if (!offers(this.greeting, capability)) return false;
+      // An HTTP server may promise notifications and have no stream for them, or be deployed anew without a word.
+      if (offers(this.greeting, capability, "listChanged"))
+        return this.link.isOverStreamableHttp && age > UNANNOUNCED_MAX_AGE_MS;
       // Calls commonly add resources, where tools and prompts are mostly fixed.
       const mayHaveGrown = asked === "resources" && capability === asked && lastCallAt >= this.#fetchedAt;
       return mayHaveGrown || age > UNANNOUNCED_MAX_AGE_MS;

@@ -1,5 +1,6 @@
+import { UpstreamFailure } from "./failure.ts";
 import type { Link } from "./link.ts";
-import type { Cancellation } from "./protocol/cancellation.ts";
+import { Cancellation } from "./protocol/cancellation.ts";
 import { isObject, type JsonObject } from "./protocol/json.ts";
 import type { Reply } from "./protocol/messages.ts";
 import { after, backoffMs } from "./waiting.ts";
@@ -17,7 +18,11 @@ export function listen(
   return new Promise((resolve, reject) => {
     let wasAcknowledged = false;
     let drops = 0;
+    let attempt: Cancellation | undefined;
+    cancellation.onCancel((reason) => attempt?.cancel(reason));
     const open = () => {
+      if (cancellation.cancelled) return reject(new UpstreamFailure("cancelled", "was not called"));
+      attempt = new Cancellation();
       const began = Date.now();
       const onAcknowledged = (params: JsonObject | undefined) => {
         if (wasAcknowledged) onGap?.();
@@ -25,7 +30,7 @@ export function listen(
         resolve({ result: isObject(params?.notifications) ? params.notifications : {} });
       };
       link
-        .request("subscriptions/listen", { notifications }, { cancellation, onAcknowledged })
+        .request("subscriptions/listen", { notifications }, { cancellation: attempt, onAcknowledged })
         .then(resolve, reject)
         .then(() => {
           if (!wasAcknowledged || cancellation.cancelled || link.failure) return;

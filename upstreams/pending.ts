@@ -5,6 +5,7 @@ import type { Notification, Reply } from "./protocol/messages.ts";
 
 /** A client's call, as a server's messages see it. */
 export interface Call {
+  readonly caller: string;
   /** Equal for the calls of one client session. */
   readonly session: unknown;
   /** The lowest level that the client is sent. */

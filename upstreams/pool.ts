@@ -21,6 +21,12 @@ export interface Profile {
   readonly byScope: Map<string, Connection[]>;
 }
 
+interface Crowd {
+  readonly connections: readonly Connection[];
+  /** For when all of them are busy. */
+  readonly refusal: string;
+}
+
 interface PoolHost extends ConnectionHost {
   maxProcesses(): number;
   /** A tenant's lists or connection are no longer what they were. */
@@ -41,7 +47,7 @@ export class Pool {
   }
 
   profileFor(tenant: Tenant): Profile {
-    const key = this.host.probe.servesBothEras ? `${tenant.profile} ${tenant.era}` : tenant.profile;
+    const key = this.host.probe.servesBothEras && tenant.era === "legacy" ? `${tenant.profile} legacy` : tenant.profile;
     let profile = this.#profiles.get(key);
     if (!profile) {
       this.#forgetIdleProfile();
@@ -73,6 +79,13 @@ export class Pool {
     own.push(...own.splice(own.indexOf(connection), 1));
     if (latest?.listing !== connection.listing) this.host.changed();
     return connection;
+  }
+
+  /** A start that has to end before a spare can have room. Spares that ousted each other would never give a list. */
+  startInTheWayOf(tenant: Tenant): Connection | undefined {
+    const crowd = this.#crowd(tenant);
+    const ousted = crowd && longestIdle(crowd.connections);
+    return ousted?.isStarting ? ousted : undefined;
   }
 
   startSpare(tenant: Tenant): Connection {
@@ -127,27 +140,35 @@ export class Pool {
   }
 
   #makeRoom(tenant: Tenant, claimed?: Connection): Promise<void> | undefined {
-    const isProcess = "command" in tenant.endpoint;
-    const limit = isProcess ? this.host.maxProcesses() : Number.POSITIVE_INFINITY;
-    const share = isProcess ? Math.max(1, Math.floor(limit / 4)) : URL_CONNECTIONS_PER_CALLER;
-    const all = this.connections.filter((connection) => connection !== claimed);
-    const own = all.filter((connection) => connection.tenant.caller === tenant.caller);
-    const crowd = own.length >= share ? own : all.length >= limit ? all : undefined;
+    const crowd = this.#crowd(tenant, claimed);
     if (!crowd) return undefined;
-    const [longestIdle] = crowd.filter(({ isBusy }) => !isBusy).sort((a, b) => a.lastUsedAt - b.lastUsedAt);
-    if (longestIdle) return this.remove(longestIdle);
-    if (!isProcess)
-      throw new UpstreamFailure("refused", `has ${share} busy connections for this caller, which is the limit`);
-    const whose = crowd === own ? "this caller's quarter of " : "";
-    throw new UpstreamFailure("refused", `is busy in every process of ${whose}limits.processesPerServer (${limit})`);
+    const ousted = longestIdle(crowd.connections);
+    if (ousted) return this.remove(ousted);
+    throw new UpstreamFailure("refused", crowd.refusal);
+  }
+
+  /** The connections of which one must go before the tenant can have another. Undefined if there is room. */
+  #crowd({ endpoint, caller }: Tenant, claimed?: Connection): Crowd | undefined {
+    const all = this.connections.filter((connection) => connection !== claimed);
+    const own = all.filter(({ tenant }) => tenant.caller === caller);
+    if ("url" in endpoint) {
+      const refusal = `has ${URL_CONNECTIONS_PER_CALLER} busy connections for this caller, which is the limit`;
+      return own.length >= URL_CONNECTIONS_PER_CALLER ? { connections: own, refusal } : undefined;
+    }
+    const limit = this.host.maxProcesses();
+    const setting = `limits.processesPerServer (${limit})`;
+    if (own.length >= Math.max(1, Math.floor(limit / 4)))
+      return { connections: own, refusal: `is busy in every process of this caller's quarter of ${setting}` };
+    return all.length >= limit ? { connections: all, refusal: `is busy in every process of ${setting}` } : undefined;
   }
 
   #stopWhenIdle(connection: Connection): void {
     const member = this.#members.get(connection);
     if (!member) return;
     const idleMs = this.host.settings.idleTimeout * 1000;
+    const isListing = connection.isStarting || (connection.link && !connection.listing);
     // The last connection of a failing server goes on trying, or nothing would notice its return.
-    const isNeeded = connection.isBusy || connection.isStarting || (this.host.isFailing && this.#members.size === 1);
+    const isNeeded = connection.isBusy || isListing || (this.host.isFailing && this.#members.size === 1);
     const leftMs = isNeeded ? Math.max(idleMs, 100) : connection.lastUsedAt + idleMs - Date.now();
     if (leftMs <= 0 && member.idleTimer) void this.remove(connection);
     else member.idleTimer = after(Math.max(leftMs, 1), () => this.#stopWhenIdle(connection));
@@ -158,4 +179,10 @@ export class Pool {
     const oldest = [...this.#profiles].find(([, { spare, byScope }]) => !spare && byScope.size === 0);
     if (oldest) this.#profiles.delete(oldest[0]);
   }
+}
+
+function longestIdle(connections: readonly Connection[]): Connection | undefined {
+  return connections
+    .filter(({ isBusy }) => !isBusy)
+    .sort((a, b) => Number(a.isStarting) - Number(b.isStarting) || a.lastUsedAt - b.lastUsedAt)[0];
 }

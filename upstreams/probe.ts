@@ -71,7 +71,7 @@ export class Probe {
         return tryAgain ? start(attempt, START_MS, legacyFirst) : Promise.reject(error);
       });
     }
-    if (isFirst && opened.link.era === "modern" && opened.link.transport.setVersion) {
+    if (isFirst && opened.link.era === "modern" && opened.link.isOverStreamableHttp) {
       this.servesBothEras = await givesSession(attempt);
     }
     this.era = opened.link.era;

@@ -14,7 +14,15 @@ function parse(text: string): Message[] {
 export function readMessages(text: string): Message[] {
   const messages = parse(text);
   if (messages.length > 0) return messages;
+  // Some HTTP servers, the protocol's reference server among them, answer with one message on each line.
+  const lines = text.trim().split("\n");
+  if (lines.length > 1 && lines.every((line) => line.startsWith("{"))) return lines.flatMap(parse);
   // A banner that lacks its newline runs into the next reply. A request after noise is more likely a debug echo.
   const start = text.search(/\{\s*"(?:jsonrpc|id|result|error)"/);
   return start > 0 ? parse(text.slice(start)).filter(isResponse) : [];
+}
+
+export function looksLikeReply(text: string): boolean {
+  const start = text.slice(0, 200);
+  return /^\s*\{.*"(?:result|error)"\s*:/s.test(start) && !start.includes('"method"') && text.includes('"jsonrpc"');
 }

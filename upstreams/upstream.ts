@@ -79,9 +79,14 @@ export class Upstream {
       return undefined;
     }
     if (connection?.failure) return undefined;
-    const pending = (connection ?? this.pool.startSpare(tenant)).pendingLists(asked);
-    // The first probe can find that each era needs a connection of its own.
-    return pending?.then(() => (this.pool.profileFor(tenant) === profile ? undefined : this.fetchLists(tenant)));
+    const inTheWay = connection ? undefined : this.pool.startInTheWayOf(tenant);
+    if (inTheWay) return inTheWay.pendingLists()?.then(() => this.fetchLists(tenant));
+    const lister = connection ?? this.pool.startSpare(tenant);
+    return lister.pendingLists(asked)?.then(() => {
+      // A call may have taken the lister's room, or the first probe found that each era needs its own connection.
+      const missed = (lister.isStopped && !profile.listing) || this.pool.profileFor(tenant) !== profile;
+      return missed ? this.fetchLists(tenant) : undefined;
+    });
   }
 
   /** As `fetchLists`, but a server that has once taken longer than `limitMs` is not waited for again until it answers. */

@@ -15,6 +15,7 @@ interface Parked {
 /** The calls that are open at a legacy server while their modern clients find an answer. */
 export class Parking {
   readonly #calls = new Map<string, Parked>();
+  readonly #countByCaller = new Map<string, number>();
 
   get size(): number {
     return this.#calls.size;
@@ -22,19 +23,25 @@ export class Parking {
 
   /** The id to take the call out by. Undefined if there is no room. */
   park(call: ParkableCall, callerId: string): string | undefined {
-    const own = [...this.#calls.values()].filter((parked) => parked.callerId === callerId);
-    if (this.#calls.size >= MAX_PARKED || own.length >= MAX_PARKED_PER_CALLER) return undefined;
+    const own = this.#countByCaller.get(callerId) ?? 0;
+    if (this.#calls.size >= MAX_PARKED || own >= MAX_PARKED_PER_CALLER) return undefined;
     const id = randomUUID();
     const expiry = after(TICKET_MS, () => this.#abandon(id, "The client did not come back with an answer"));
     this.#calls.set(id, { call, callerId, expiry });
+    this.#countByCaller.set(callerId, own + 1);
     return id;
   }
 
   take(id: string): ParkableCall | undefined {
     const parked = this.#calls.get(id);
+    if (!parked) return undefined;
+    const { call, callerId, expiry } = parked;
     this.#calls.delete(id);
-    clearTimeout(parked?.expiry);
-    return parked?.call;
+    clearTimeout(expiry);
+    const left = (this.#countByCaller.get(callerId) ?? 1) - 1;
+    if (left > 0) this.#countByCaller.set(callerId, left);
+    else this.#countByCaller.delete(callerId);
+    return call;
   }
 
   abandonAll(reason: string): void {

@@ -20,6 +20,10 @@ export class RelayedCall implements Call {
     this.logLevel = request.logLevel ?? (request.session ? "debug" : undefined);
   }
 
+  get caller(): string {
+    return this.request.caller.id;
+  }
+
   /** Modern clients have no session, and are told apart as far as they can be. */
   get session(): unknown {
     const { session, caller, slug, clientName } = this.request;

@@ -47,17 +47,15 @@ export class Tickets {
   ): JsonObject {
     const ticket: Ticket = { ...contents, id, expires: Date.now() + TICKET_MS };
     if (contents.asker !== "gateway") this.#prepaid.set(id, true);
-    const sealed = this.sealer.seal(stringifyJson(ticket), bindingOf(request));
-    const requestState = contents.asker === "parked-call" ? `${replicaId}.${sealed}` : sealed;
+    const holder = contents.asker === "parked-call" ? `${replicaId}.` : "";
+    const requestState = holder + this.sealer.seal(stringifyJson(ticket), bindingOf(request, holder));
     return { resultType: "input_required", inputRequests, requestState };
   }
 
   open(request: ClientRequest): Ticket | undefined {
     const { requestState } = request.params;
     if (request.era === "legacy" || requestState === undefined) return undefined;
-    const text =
-      typeof requestState === "string" &&
-      this.sealer.open(requestState.slice(requestState.indexOf(".") + 1), bindingOf(request));
+    const text = typeof requestState === "string" && this.#unseal(request, requestState);
     if (!text) throw invalidParams("requestState was not issued for this caller, mode and request");
     const ticket = parseJson(text) as Ticket;
     if (ticket.expires < Date.now()) throw invalidParams("requestState has expired: start the request again");
@@ -68,8 +66,15 @@ export class Tickets {
   redeem({ id }: Ticket): boolean {
     return this.#prepaid.delete(id);
   }
+
+  #unseal(request: ClientRequest, requestState: string): string | undefined {
+    const holder = requestState.slice(0, requestState.indexOf(".") + 1);
+    return this.sealer.open(requestState.slice(holder.length), bindingOf(request, holder));
+  }
 }
 
-function bindingOf({ caller, slug, method, params }: ClientRequest): string {
-  return digestOf(canonicalJson(["ticket", caller.id, slug, method, params.name, params.uri, params.arguments ?? {}]));
+function bindingOf({ caller, slug, method, params }: ClientRequest, holder: string): string {
+  return digestOf(
+    canonicalJson(["ticket", holder, caller.id, slug, method, params.name, params.uri, params.arguments ?? {}]),
+  );
 }

@@ -1,6 +1,7 @@
 // Runs the official MCP conformance suite through a drop-in gateway, once for each era.
 //   --direct  leaves the gateway out, to check the fixture itself
 //   --cross   pins the fixture to the era that the client does not speak; it reports, and does not fail on scores
+//   --url     takes a running server of your own in place of the fixture
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
@@ -9,7 +10,8 @@ import { parseArgs } from "node:util";
 
 const GATEWAY = join(import.meta.dirname, "../../dist/gateway/cli/main.js");
 const OTHER_ERA = { "2025-11-25": "modern", "2026-07-28": "legacy" };
-const { direct, cross } = parseArgs({ options: { direct: { type: "boolean" }, cross: { type: "boolean" } } }).values;
+const options = { direct: { type: "boolean" }, cross: { type: "boolean" }, url: { type: "string" } };
+const { direct, cross, url: ownServer } = parseArgs({ options }).values;
 
 if (Number.parseInt(process.versions.node, 10) < 22) {
   console.error(`The conformance suite needs Node 22 or later, and this is ${process.version}.`);
@@ -36,7 +38,9 @@ async function startGateway(upstream) {
 }
 
 async function runRevision(revision) {
-  const fixture = await startFixture(cross ? OTHER_ERA[revision] : undefined);
+  const fixture = ownServer
+    ? { url: ownServer, stop() {} }
+    : await startFixture(cross ? OTHER_ERA[revision] : undefined);
   let gateway;
   try {
     if (!direct) gateway = await startGateway(fixture.url);
@@ -59,7 +63,7 @@ function printFindings(scenario, note = "") {
 
 const scores = [];
 for (const revision of Object.keys(OTHER_ERA)) {
-  const server = cross ? `a ${OTHER_ERA[revision]} server` : "a server of both eras";
+  const server = ownServer ?? (cross ? `a ${OTHER_ERA[revision]} server` : "a server of both eras");
   console.log(`Running ${revision} ${direct ? "directly against" : "through the gateway to"} ${server}`);
   const { exitCode, scored, unscored } = await runRevision(revision);
   for (const scenario of scored) printFindings(scenario);

@@ -21,6 +21,8 @@ export interface HttpRequestOptions {
   onEvent?(event: EventSourceMessage): void;
   /** Takes an event stream's bytes as they come, in place of `onEvent`. */
   onStreamChunk?(chunk: Buffer): void;
+  /** Takes any other successful response's bytes as they come. Without it they are collected. */
+  onBodyChunk?(chunk: Buffer): void;
   onRetry?(ms: number): void;
 }
 
@@ -84,7 +86,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     if (this.#redirect) return;
     if (status === 200 && /^text\/event-stream/i.test(String(headers["content-type"]))) {
       this.#readEvents = this.options.onStreamChunk ?? this.#eventReader();
-    }
+    } else if (status === 200) this.#readEvents = this.options.onBodyChunk;
     this.options.onStart?.(status, headers);
   }
 

@@ -3,7 +3,7 @@ import spawn from "cross-spawn";
 import type { CommandEndpoint } from "../endpoint.ts";
 import { UpstreamFailure } from "../failure.ts";
 import { LineWriter } from "../protocol/lines.ts";
-import { encodeMessage, type Message } from "../protocol/messages.ts";
+import { encodeMessage, isRequest, type Message } from "../protocol/messages.ts";
 import { within } from "../waiting.ts";
 import { LogBudget } from "./log-budget.ts";
 import { hasProcessGroups, signalGroup, superviseGroup } from "./process-groups.ts";
@@ -11,6 +11,8 @@ import { sharedLineReader } from "./shared-lines.ts";
 import type { Receiver, Transport } from "./transport.ts";
 
 const STDERR_TAIL_CHARS = 2000;
+// What waits for a server that has stopped reading is held in the gateway's memory.
+const MAX_UNREAD_CHARS = 128 * 1024 * 1024;
 const STEP_MS = { afterInputCloses: 500, afterSigterm: 1500, lastOutput: 200 };
 
 export class StdioTransport implements Transport {
@@ -19,7 +21,10 @@ export class StdioTransport implements Transport {
   readonly #ended: Promise<true>;
   #stderrTail = "";
 
-  constructor({ command, args, env, cwd }: CommandEndpoint, receiver: Receiver) {
+  constructor(
+    { command, args, env, cwd }: CommandEndpoint,
+    private readonly receiver: Receiver,
+  ) {
     const child = spawn(command, args, { env, cwd, detached: hasProcessGroups, windowsHide: true });
     this.#child = child as ChildProcessWithoutNullStreams;
     superviseGroup(child);
@@ -34,7 +39,9 @@ export class StdioTransport implements Transport {
   }
 
   send(message: Message): void {
-    this.#input.write(encodeMessage(message));
+    if (isRequest(message) && this.#child.stdin.writableLength > MAX_UNREAD_CHARS)
+      this.receiver.failed(message.id, new UpstreamFailure("refused", "is not reading its input"));
+    else this.#input.write(encodeMessage(message));
   }
 
   /** The order of the stdio binding's "Shutdown": close the input, then SIGTERM, then SIGKILL. */

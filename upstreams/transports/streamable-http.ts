@@ -3,9 +3,11 @@ import type { UrlEndpoint } from "../endpoint.ts";
 import { UpstreamFailure } from "../failure.ts";
 import { Meta, MODERN_VERSION } from "../protocol/eras.ts";
 import { standardHeaders } from "../protocol/headers.ts";
+import type { LineReader } from "../protocol/lines.ts";
 import { encodeMessage, isRequest, isResponse, type Message, metaOf, type RequestId } from "../protocol/messages.ts";
 import { after, backoffMs, within } from "../waiting.ts";
 import { type HttpOutcome, HttpRequest, type HttpRequestOptions, statusFailure } from "./http-request.ts";
+import { sharedLineReader } from "./shared-lines.ts";
 import type { Receiver, Transport } from "./transport.ts";
 
 const POST_HEADERS = { accept: "application/json, text/event-stream", "content-type": "application/json" };
@@ -21,6 +23,8 @@ interface Stream {
   current?: HttpRequest;
   lastEventId?: string;
   retryMs?: number;
+  /** For a response that stays open, and that some servers send as lines of JSON rather than as events. */
+  readonly lines?: LineReader;
   onOpen?(): void;
 }
 
@@ -48,9 +52,12 @@ export class StreamableHttpTransport implements Transport {
       return;
     }
     const { id } = message;
-    const stream: Stream = { id };
+    const isStanding = message.method === "subscriptions/listen";
+    const lines = isStanding ? sharedLineReader(this.receiver, (text) => this.receiver.received(text, id)) : undefined;
+    const stream: Stream = { id, lines };
     this.#streams.set(id, stream);
     let outcome = await this.#fetch(stream, "POST", headers, body);
+    lines?.flush();
     const accepted = outcome.status === 200;
     if (this.#forgotSession(outcome)) {
       this.receiver.failed(id, sessionLost());
@@ -136,6 +143,7 @@ export class StreamableHttpTransport implements Transport {
         }
         stream.onOpen?.();
       },
+      onBodyChunk: stream.lines && ((chunk) => stream.lines?.push(chunk)),
       onRetry: (ms) => {
         stream.retryMs = ms;
       },

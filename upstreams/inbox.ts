@@ -1,0 +1,95 @@
+import { type Call, likelyCall, type Pending } from "./pending.ts";
+import { Cancellation } from "./protocol/cancellation.ts";
+import { Meta } from "./protocol/eras.ts";
+import {
+  ErrorCode,
+  errorReply,
+  idKey,
+  metaOf,
+  type Notification,
+  type Reply,
+  type Request,
+  type RequestId,
+  withoutMeta,
+} from "./protocol/messages.ts";
+
+const NOBODY_TO_ASK = errorReply(
+  ErrorCode.internalError,
+  "Calls of several sessions are in flight, so no one can be asked. Set isolation: session on this server.",
+);
+
+export interface Addressee {
+  notified(notification: Notification, call: Call | "several-sessions" | undefined): void;
+  asked(question: Notification, call: Call | undefined, withdrawn: Cancellation): Promise<Reply>;
+}
+
+/**
+ * Takes what a server sends of its own accord, notifications and questions, to the call that each belongs to.
+ * `stream` is always the request on whose own stream a message came, which only Streamable HTTP can tell.
+ */
+export class Inbox {
+  readonly #questions = new Map<string | number, Cancellation>();
+  #firstCaller: string | undefined;
+  #hasSeveralCallers = false;
+
+  constructor(
+    private readonly pending: ReadonlyMap<unknown, Pending>,
+    private readonly addressee: Addressee,
+  ) {}
+
+  /** Work goes on after a call has ended, so once two callers have called, what names no call could be either's. */
+  noteCaller(caller: string): void {
+    this.#firstCaller ??= caller;
+    if (caller !== this.#firstCaller) this.#hasSeveralCallers = true;
+  }
+
+  notified({ method, params = {} }: Notification, stream: RequestId | undefined): void {
+    if (method === "notifications/progress") {
+      const pending = this.pending.get(params.progressToken);
+      pending?.timer?.refresh();
+      const progressToken = pending?.progressToken;
+      if (progressToken !== undefined) pending?.call?.notify({ method, params: { ...params, progressToken } });
+    } else if (method === "notifications/subscriptions/acknowledged") {
+      this.pending.get(stream ?? metaOf(params)?.[Meta.subscriptionId])?.onAcknowledged?.(params);
+    } else {
+      const pending = this.#requestOf(stream);
+      const call = pending === "several-sessions" ? pending : pending?.call;
+      this.addressee.notified({ method, params: withoutMeta(params, [Meta.subscriptionId]) }, call);
+    }
+  }
+
+  /** Undefined if the server no longer wants the answer. */
+  async answer({ id, method, params }: Request, stream: RequestId | undefined): Promise<Reply | undefined> {
+    if (method === "ping") return { result: {} };
+    const withdrawn = new Cancellation();
+    this.#questions.set(idKey(id), withdrawn);
+    const reply = await this.#ask({ method, params }, stream, withdrawn);
+    this.#questions.delete(idKey(id));
+    return withdrawn.cancelled ? undefined : reply;
+  }
+
+  withdraw(id: RequestId, reason: string): void {
+    this.#questions.get(idKey(id))?.cancel(reason);
+  }
+
+  withdrawAll(reason: string): void {
+    for (const withdrawn of this.#questions.values()) withdrawn.cancel(reason);
+  }
+
+  async #ask(question: Notification, stream: RequestId | undefined, withdrawn: Cancellation): Promise<Reply> {
+    const pending = this.#requestOf(stream);
+    // The sessions of one connection have the same roots.
+    if (pending === "several-sessions" && question.method !== "roots/list") return NOBODY_TO_ASK;
+    if (typeof pending !== "object") return this.addressee.asked(question, undefined, withdrawn);
+    pending.openQuestions++;
+    const reply = await this.addressee.asked(question, pending.call, withdrawn);
+    pending.openQuestions--;
+    pending.timer?.refresh();
+    return reply;
+  }
+
+  #requestOf(stream: RequestId | undefined): Pending | "several-sessions" | undefined {
+    if (stream !== undefined) return this.pending.get(stream);
+    return this.#hasSeveralCallers ? "several-sessions" : likelyCall(this.pending.values());
+  }
+}
