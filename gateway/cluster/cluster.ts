@@ -117,9 +117,11 @@ export class Cluster {
     const pass = (replica: string) =>
       this.#silent.has(replica) || !this.#bus.isReady ? "absent" : this.passedOn.pass(replica, admitted, responder, id);
     if (holder !== undefined && (await pass(holder)) === "taken") return true;
+    const callerId = admitted.caller.id;
     let gone: string | undefined;
     for (let moves = 0; moves < MAX_MOVES; moves++) {
-      const home = await this.#homes.locate(admitted.caller.id, gone);
+      const home = await this.#homes.locate(callerId, gone);
+      if (gone !== undefined) this.#bus.announce({ type: "moved", callerId });
       if (home === replicaId) return false;
       const fate = await pass(home);
       if (fate === "taken") return true;
@@ -143,6 +145,9 @@ export class Cluster {
         if (session) acceptLegacy(parseJson(frame.notification) as Message, session);
         break;
       }
+      case "moved":
+        this.#homes.doubt(frame.callerId);
+        break;
       case "ended":
         this.sessions.forget(frame.sessionId);
         sessions.drop(frame.sessionId);

@@ -39,8 +39,9 @@ export type OutboundFrame =
   /** `unknown` are the ping's exchanges that the replica is not serving, so that a lost frame is noticed. */
   | { readonly type: "pong"; readonly unknown: readonly number[] };
 
-/** To every replica, since one that is no longer a caller's home may still be running calls of its sessions. */
+/** To every replica, since one that is no longer a caller's home may still have its sessions and run their calls. */
 export type Announcement =
+  | { readonly type: "moved"; readonly callerId: string }
   | { readonly type: "ended"; readonly sessionId: string }
   | {
       readonly type: "cancelled";

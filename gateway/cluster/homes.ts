@@ -43,6 +43,13 @@ export class Homes {
     return age < TRUST_MS;
   }
 
+  /** For a caller that may have been taken from this replica. */
+  doubt(callerId: string): void {
+    if (!this.wasHere(callerId)) return;
+    this.#known.set(callerId, { home: replicaId, checkedAt: 0 });
+    void this.locate(callerId);
+  }
+
   wasHere(callerId: string): boolean {
     return this.#known.peek(callerId)?.home === replicaId;
   }

@@ -7,6 +7,7 @@ import type { RedisSettings } from "../config/policy.ts";
 export type RedisClient = Redis | Cluster;
 
 const RECONNECT_MS = 200;
+const SLOTS_MS = 1000;
 const FIRST_CONNECTION_MS = 2000;
 // Long enough for a whole result. What a call waits for has a shorter deadline of its own.
 const COMMAND_MS = 5000;
@@ -26,7 +27,7 @@ export async function connectRedis(settings: RedisSettings, log?: Logger): Promi
     autoResubscribe: false,
   });
   client.on("error", (error: Error) => log?.debug({ cause: error.message }, "Redis cannot be reached"));
-  const connecting = once(client, "ready").then(
+  const connecting = firstConnection(client).then(
     () => "",
     (error: Error) => error.message,
   );
@@ -54,7 +55,21 @@ function create({ url, cluster }: RedisSettings, options: RedisOptions): RedisCl
     host: hostname.replace(/^\[|\]$/g, ""),
     port: Number(port || 6379),
   }));
-  // A Cluster that resends a command after losing a node could run it twice.
-  const noResending = { enableOfflineQueue: false, retryDelayOnFailover: 0 };
-  return new Cluster(nodes, { redisOptions, ...noResending, clusterRetryStrategy: retry, shardedSubscribers: true });
+  const client = new Cluster(nodes, {
+    redisOptions,
+    // A Cluster that resends a command after losing a node could run it twice.
+    enableOfflineQueue: false,
+    retryDelayOnFailover: 0,
+    // Without resending, nothing else looks for the node that has taken over.
+    slotsRefreshInterval: SLOTS_MS,
+    clusterRetryStrategy: retry,
+    shardedSubscribers: true,
+  });
+  // Left to itself, it connects to a node on first use, and refuses the commands that come meanwhile.
+  return client.on("+node", (node: Redis) => void node.connect().catch(() => {}));
+}
+
+async function firstConnection(client: RedisClient): Promise<void> {
+  await once(client, "ready");
+  if (client instanceof Cluster) await Promise.all(client.nodes("master").map((node) => node.ping()));
 }

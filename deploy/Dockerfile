@@ -1,0 +1,34 @@
+# Build from the root of the repository: docker build -f deploy/Dockerfile -t modegate .
+
+# No dependency is native, so one build on the builder's own platform serves amd64 and arm64.
+FROM --platform=$BUILDPLATFORM node:24-slim AS build
+WORKDIR /app
+COPY package.json package-lock.json .npmrc ./
+# The prepare script would build before the source is here.
+RUN npm ci --ignore-scripts
+COPY build.mjs tsconfig.json ./
+COPY gateway gateway
+COPY policies policies
+COPY upstreams upstreams
+RUN npm run build
+RUN npm ci --ignore-scripts --omit=dev
+
+# Not distroless: if the gateway is killed outright, /bin/sh ends the servers that it started.
+FROM node:24-slim
+# tini collects the orphans that such servers leave.
+RUN apt-get update && apt-get install -y --no-install-recommends tini && rm -rf /var/lib/apt/lists/*
+RUN groupadd --gid 10001 modegate && useradd --uid 10001 --gid 10001 --no-create-home --home-dir /tmp modegate
+WORKDIR /app
+COPY LICENSE package.json ./
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/dist dist
+COPY deploy/policy/modegate.yaml /etc/modegate/modegate.yaml
+RUN mkdir /archives
+WORKDIR /etc/modegate
+USER 10001:10001
+# This host makes the gateway public, so it refuses to start without a token.
+ENV NODE_ENV=production MODEGATE_HOST=0.0.0.0 MODEGATE_PORT=8787
+EXPOSE 8787
+HEALTHCHECK --interval=10s --timeout=5s --start-period=20s CMD ["node", "-e", "fetch(`http://127.0.0.1:${process.env.MODEGATE_PORT}/readyz`).then(({ ok }) => process.exit(ok ? 0 : 1))"]
+ENTRYPOINT ["tini", "--", "node", "/app/dist/gateway/cli/main.js"]
+CMD ["serve"]

@@ -1,0 +1,4 @@
+mcpServers:
+  sample:
+    type: zim
+    directories: [/app/dist/upstreams/zim/sample/archive]

@@ -1,0 +1,33 @@
+image:
+  # Build deploy/Dockerfile, and push it to a registry of yours.
+  repository: modegate
+  # Left empty, it is the chart's appVersion.
+  tag: ""
+imagePullSecrets: []
+
+# More than one needs Redis: set `redisUrl`, or `policy.redis`.
+replicas: 1
+
+# For a password, write $(REDIS_PASSWORD), which Kubernetes fills in from the secret.
+redisUrl: ""
+
+# A Secret of yours. Each key becomes an environment variable: MODEGATE_AUTH_TOKEN, MODEGATE_SECRET,
+# and whatever the policy names.
+existingSecret: modegate
+
+# What modegate.yaml holds. Running pods reload it when it changes. Left empty, it serves the sample archive.
+policy: {}
+
+# Such as a read-only volume of archives.
+volumes: []
+volumeMounts: []
+
+service:
+  type: ClusterIP
+  port: 8787
+
+# Stdio servers run in the same container, so allow for them too.
+resources:
+  requests: { cpu: 100m, memory: 256Mi }
+
+podAnnotations: {}

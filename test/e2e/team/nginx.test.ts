@@ -1,0 +1,80 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Agent, fetch as undiciFetch } from "undici";
+import { describe, expect, test } from "vitest";
+import { cleanUp, scratchFolder } from "../../support/cleanup.ts";
+import { ERAS } from "../../support/clients.ts";
+import { startGateway } from "../../support/gateway.ts";
+import { needs } from "../../support/programs.ts";
+import { hasRedis } from "../../support/redis.ts";
+import { wireClient } from "../../support/wire.ts";
+import { openssl, writeCertificate } from "./certificate.ts";
+import { freePort, startDaemon } from "./daemon.ts";
+import {
+  aRedis,
+  expectAnswered,
+  heardWith,
+  keepCalling,
+  readiness,
+  roamingClient,
+  startReplicas,
+  teamPolicy,
+} from "./replicas.ts";
+
+const nginx = needs("nginx");
+
+/** Runs deploy/nginx.conf, with only its addresses and paths changed. Gives a `fetch` that trusts its certificate. */
+async function startProxy([first, second]) {
+  const folder = scratchFolder();
+  const dispatcher = new Agent({ connect: { ca: writeCertificate(folder) } });
+  cleanUp(() => dispatcher.destroy());
+  const port = await freePort();
+  const site = readFileSync(new URL("../../../deploy/nginx.conf", import.meta.url), "utf8")
+    .replace("gateway-a:8787", `127.0.0.1:${first.port}`)
+    .replace("gateway-b:8787", `127.0.0.1:${second.port}`)
+    .replace("listen 443", `listen 127.0.0.1:${port}`)
+    .replaceAll("/etc/nginx/tls", folder);
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
+  const main = "daemon off; master_process off; pid nginx.pid; error_log error.log; events {}";
+  writeFileSync(join(folder, "nginx.conf"), `${main} http { access_log off; ${temporary.join(" ")}\n${site} }`);
+  await startDaemon(nginx, ["-p", folder, "-c", "nginx.conf", "-e", "error.log"], port);
+  return (url, init) => undiciFetch(`https://127.0.0.1:${port}${new URL(url).pathname}`, { ...init, dispatcher });
+}
+
+describe.skipIf(!nginx || !openssl || !hasRedis)("behind the nginx of the compose file", () => {
+  test("clients of both eras are asked questions, and outlast a drain and a kill under load", async () => {
+    const { policy, servers } = await teamPolicy(["ada"], { redis: { url: (await aRedis()).url } });
+    const replicas = await startReplicas(policy);
+    const [first, second] = replicas;
+    const direct = await wireClient("legacy", first.url(), { token: "ada-token", capabilities: { elicitation: {} } });
+    const fetch = await startProxy(replicas);
+    const clients = await Promise.all(ERAS.map((era) => roamingClient(era, replicas, "ada", { fetch })));
+    const askAll = async (message) => {
+      for (const client of clients) for (const server of ERAS) await expectAnswered(client, server, message);
+    };
+    await askAll("before");
+
+    // An open question keeps the first replica draining.
+    await direct.send("tools/call", { name: "legacy__elicit", arguments: { tag: "open" } });
+    expect(heardWith(servers.legacy, "open")).toHaveLength(1);
+    const load = keepCalling(clients);
+    await load.goesOn();
+    first.child.kill("SIGTERM");
+    await expect.poll(() => readiness(first)).toBe(503);
+    await load.goesOn();
+    expect(load.failures()).toEqual([]);
+    await load.stop(servers.legacy);
+    await first.stop("SIGKILL");
+    await startGateway(policy, { args: ["--port", String(first.port)] });
+
+    const more = keepCalling(clients, "more");
+    await more.goesOn();
+    await second.stop("SIGKILL");
+    await more.goesOn();
+    await more.stop(servers.legacy);
+    const failed = more.failures().map(({ client }) => client);
+    expect(failed).toEqual([...new Set(failed)]);
+    for (const { error } of more.failures()) expect(error.message).toMatch(/outcome is unknown|502 Bad Gateway/);
+    await askAll("afterwards");
+  });
+});
