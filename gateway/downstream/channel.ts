@@ -12,6 +12,7 @@ import {
 import type { Gateway } from "../gateway.ts";
 import type { Answer, Outlet } from "../relay/client-request.ts";
 import type { Stream } from "../relay/listener.ts";
+import { gatewayFailed } from "../relay/refusals.ts";
 import { Session } from "../relay/session.ts";
 import {
   acceptLegacy,
@@ -55,10 +56,16 @@ export class Channel {
     private readonly pipe: Pipe,
   ) {}
 
+  /** Never rejects. */
   async receive(parsed: Parsed, caller: Caller, headers: HttpHeaders): Promise<void> {
     const origin: Origin = { caller, slug: this.slug, headers, outlet: this.#outlet, hangUp: this.#hangUp };
-    const reply = await this.#replyTo(parsed, origin);
-    if (reply && !this.#hangUp.cancelled) this.pipe.write(reply);
+    try {
+      const reply = await this.#replyTo(parsed, origin);
+      if (reply && !this.#hangUp.cancelled) this.pipe.write(reply);
+    } catch (error) {
+      const id = "message" in parsed && isRequest(parsed.message) ? parsed.message.id : undefined;
+      this.pipe.write(encodeAnswer(id, gatewayFailed(this.gateway.log, error)));
+    }
   }
 
   close(): void {

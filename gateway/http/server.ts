@@ -1,3 +1,4 @@
+import { maxHeaderSize } from "node:http";
 import type { AddressInfo } from "node:net";
 import cors, { type FastifyCorsOptions } from "@fastify/cors";
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
@@ -5,7 +6,9 @@ import { addConsoleRoutes } from "../console/routes.ts";
 import { serveEndpoint } from "../downstream/endpoint.ts";
 import { respondWithError } from "../downstream/http-exchange.ts";
 import { SseFront } from "../downstream/sse.ts";
+import { encodeAnswer } from "../downstream/wire.ts";
 import type { Gateway } from "../gateway.ts";
+import { gatewayFailed } from "../relay/refusals.ts";
 import { adminOnly } from "./admin-only.ts";
 import { admit } from "./admit.ts";
 import { authenticate } from "./authenticate.ts";
@@ -29,7 +32,7 @@ export async function listenHttp(gateway: Gateway): Promise<HttpServer> {
   const app = fastify({
     requestTimeout: REQUEST_MS,
     forceCloseConnections: true,
-    routerOptions: { ignoreTrailingSlash: true },
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: maxHeaderSize },
     frameworkErrors: (_error, _request, reply) => refuse(reply, 400, "The URL is malformed"),
   });
   // Bodies are read by the routes, after authentication and under the limit in force.
@@ -38,12 +41,8 @@ export async function listenHttp(gateway: Gateway): Promise<HttpServer> {
   app.setNotFoundHandler((_request, reply) => notFound(reply));
   app.setErrorHandler((error: FastifyError, _request, reply) => {
     const status = error.statusCode ?? 500;
-    if (status >= 500) gateway.log.error({ err: error }, "a request failed inside the gateway");
-    refuse(
-      reply,
-      status,
-      status >= 500 ? "The gateway failed on this request. Its log has the cause." : "The request is malformed",
-    );
+    if (status < 500) refuse(reply, status, "The request is malformed");
+    else responderFor(reply.hijack()).respond(status, encodeAnswer(undefined, gatewayFailed(gateway.log, error)));
   });
   await guardEdge(app, gateway);
   addMcpRoutes(app, gateway);

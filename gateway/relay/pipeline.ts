@@ -13,7 +13,7 @@ import { callTool, invoke } from "./invoke.ts";
 import { list } from "./list.ts";
 import { refuseLookalikes } from "./lookalikes.ts";
 import { Passage } from "./passage.ts";
-import { Refusal, serverFailed, unknownMethod } from "./refusals.ts";
+import { gatewayFailed, Refusal, serverFailed, unknownMethod } from "./refusals.ts";
 import { listen, subscribe, unsubscribe } from "./subscribe.ts";
 
 interface Method {
@@ -91,9 +91,7 @@ function failed({ gateway, request, server }: Passage, error: unknown): Answer {
     const cause = isInterruption(reason) ? reason : "The request was cancelled";
     return errorReply(ErrorCode.internalError, `${cause}. The outcome of the request is unknown.`);
   }
-  if (error instanceof UpstreamFailure) return serverFailed(server ?? "", error);
-  gateway.log.error({ err: error, method: request.method }, "a request failed inside the gateway");
-  return errorReply(ErrorCode.internalError, "The gateway failed on this request. Its log has the cause.");
+  return error instanceof UpstreamFailure ? serverFailed(server ?? "", error) : gatewayFailed(gateway.log, error);
 }
 
 function outcomeOf({ cancellation }: ClientRequest, { result }: Answer): Outcome {

@@ -1,3 +1,4 @@
+import type { Logger } from "pino";
 import type { Charge } from "../../policies/rate-limit/limiter.ts";
 import type { UpstreamFailure } from "../../upstreams/failure.ts";
 import { ErrorCode, errorReply, type Reply } from "../../upstreams/protocol/messages.ts";
@@ -62,4 +63,10 @@ export function serverFailed(server: string, { kind, message }: UpstreamFailure)
   const mayHaveRun = kind === "broken" || kind === "timeout";
   const outcome = mayHaveRun ? " The outcome is unknown: the request may have run, and it was not sent again." : "";
   return errorReply(ErrorCode.internalError, `The server "${server}" ${redact(message)}.${outcome}`);
+}
+
+/** For a fault of the gateway's own. The cause goes to the log alone, since it may hold paths and a stack. */
+export function gatewayFailed(log: Logger, error: unknown): Reply {
+  log.error({ err: error }, "a request failed inside the gateway");
+  return errorReply(ErrorCode.internalError, "The gateway failed on this request. Its log has the cause.");
 }

@@ -74,21 +74,3 @@ export function flawOf(kind: keyof typeof DEFINITIONS, item: unknown): string | 
   const [issue] = check();
   return issue && `${issue.path.join(".").slice(0, 100) || "the item"} is malformed (${issue.message})`;
 }
-
-/** Legacy clients refuse a list that promises output other than an object, or has `true` for a property's schema. */
-export function toolForLegacy(tool: JsonObject): JsonObject {
-  const { inputSchema, outputSchema } = tool;
-  const promisesObject = isObject(outputSchema) && outputSchema.type === "object";
-  return {
-    ...tool,
-    inputSchema: withObjectProperties(inputSchema),
-    outputSchema: promisesObject ? withObjectProperties(outputSchema) : undefined,
-  };
-}
-
-function withObjectProperties(schema: unknown): unknown {
-  if (!isObject(schema) || !isObject(schema.properties)) return schema;
-  const spelledOut = (property: unknown) => (property === true ? {} : property === false ? { not: {} } : property);
-  const properties = Object.entries(schema.properties).map(([name, property]) => [name, spelledOut(property)]);
-  return { ...schema, properties: Object.fromEntries(properties) };
-}

@@ -2,9 +2,11 @@ import { randomBytes } from "node:crypto";
 
 export type JsonObject = Record<string, unknown>;
 
-// Node 20 has neither JSON.rawJSON nor source text in revivers. So a number that a double would change passes through
-// the native parser and writer as a string that starts with this mark, which no peer can guess or ever sees.
-const MARK = randomBytes(16).toString("hex");
+// Node 20 has neither JSON.rawJSON nor source text in revivers, so a number that a double would change passes through
+// the native parser and writer in disguise. It is read as a multiple of STAND_IN, which gives its place in a table; a
+// real number that large goes into the table too. It is written as a string that starts with a mark that no peer sees.
+const STAND_IN = 1e99;
+const MARK = randomBytes(12).toString("base64url");
 const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, "g");
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 
@@ -33,8 +35,8 @@ export function isObject(value: unknown): value is JsonObject {
 
 /** JSON.parse with every number's digits kept. Of two equal keys the last wins. */
 export function parseJson(text: string, maxDepth = Number.POSITIVE_INFINITY): unknown {
-  const marked = markInexactNumbers(text, maxDepth);
-  return marked === undefined ? JSON.parse(text) : JSON.parse(marked, reviveNumber);
+  const table = withStandIns(text, maxDepth);
+  return table ? restore(JSON.parse(table.text), table.numbers) : JSON.parse(text);
 }
 
 export function stringifyJson(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
@@ -54,9 +56,12 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
-function reviveNumber(key: string, value: unknown): unknown {
-  if (key.startsWith(MARK)) throw new SyntaxError("A number cannot be a key");
-  return typeof value === "string" && value.startsWith(MARK) ? new ExactNumber(value.slice(MARK.length)) : value;
+/** Puts the exact numbers back, in place. A reviver would take several times as long. */
+function restore(value: unknown, numbers: readonly ExactNumber[]): unknown {
+  if (typeof value === "number") return value < STAND_IN ? value : numbers[Math.round(value / STAND_IN) - 1];
+  if (Array.isArray(value)) for (let at = 0; at < value.length; at++) value[at] = restore(value[at], numbers);
+  else if (isObject(value)) for (const key in value) value[key] = restore(value[key], numbers);
+  return value;
 }
 
 const QUOTE = 0x22;
@@ -70,9 +75,10 @@ const isCloser = (code: number) => code === 0x7d || code === 0x5d;
 const isNumberSign = (code: number) =>
   code === 0x2e || code === 0x65 || code === 0x45 || code === 0x2b || code === MINUS;
 
-/** One pass that also checks the depth. Undefined when no number needs a mark. */
-function markInexactNumbers(text: string, maxDepth: number): string | undefined {
-  let marked = "";
+/** One pass that also checks the depth. Undefined when no number needs a stand-in. */
+function withStandIns(text: string, maxDepth: number): { text: string; numbers: ExactNumber[] } | undefined {
+  let standIns: Map<string, string> | undefined;
+  const pieces: string[] = [];
   let copiedUpTo = 0;
   let depth = 0;
   for (let at = 0; at < text.length; at++) {
@@ -89,12 +95,21 @@ function markInexactNumbers(text: string, maxDepth: number): string | undefined 
       }
       if (onlyDigits && at - start < DIGITS_THAT_ALWAYS_FIT) continue;
       const digits = text.slice(start, at + 1);
-      if (String(Number(digits)) === digits || !JSON_NUMBER.test(digits)) continue;
-      marked += `${text.slice(copiedUpTo, start)}"${MARK}${digits}"`;
+      let standIn = standIns?.get(digits);
+      if (standIn === undefined) {
+        const number = Number(digits);
+        if ((number < STAND_IN && String(number) === digits) || !JSON_NUMBER.test(digits)) continue;
+        standIns ??= new Map();
+        standIn = `${standIns.size + 1}e99`;
+        standIns.set(digits, standIn);
+      }
+      pieces.push(text.slice(copiedUpTo, start), standIn);
       copiedUpTo = at + 1;
     }
   }
-  return copiedUpTo === 0 ? undefined : marked + text.slice(copiedUpTo);
+  if (!standIns) return undefined;
+  const numbers = Array.from(standIns.keys(), (digits) => new ExactNumber(digits));
+  return { text: pieces.join("") + text.slice(copiedUpTo), numbers };
 }
 
 function closingQuote(text: string, opening: number): number {
