@@ -1,10 +1,9 @@
 import { execFileSync, execSync } from "node:child_process";
-import { chmodSync, cpSync, existsSync } from "node:fs";
+import { chmodSync, cpSync } from "node:fs";
 
 execSync("tsc", { stdio: "inherit" });
 chmodSync("dist/gateway/cli/main.js", 0o755);
-if (existsSync("gateway/console/page"))
-  cpSync("gateway/console/page", "dist/gateway/console/page", { recursive: true });
+cpSync("gateway/console/page", "dist/gateway/console/page", { recursive: true });
 for (const generator of ["dist/gateway/config/write-json-schema.js", "dist/upstreams/zim/sample/build.js"]) {
   execFileSync(process.execPath, [generator], { stdio: "inherit" });
 }

@@ -13,7 +13,8 @@ const rankings = new WeakMap<Catalog, (query: string, limit: number) => ToolDefi
 export async function searchTools(passage: Passage): Promise<Answer> {
   const args = passage.request.params.arguments;
   const { query, limit: asked } = isObject(args) ? args : {};
-  const limit = Number(asked ?? DEFAULT_SEARCH_LIMIT);
+  // Models often send a number as text.
+  const limit = Number(stringifyJson(asked ?? DEFAULT_SEARCH_LIMIT).replaceAll('"', ""));
   passage.name = "search_tools";
   passage.reason = "the mode has toolSearch";
   if (typeof query !== "string" || query.length > MAX_QUERY_CHARS) {

@@ -1,0 +1,128 @@
+import { basename, isAbsolute } from "node:path";
+import { z } from "zod";
+import { implementation } from "../../upstreams/identity.ts";
+import { clients } from "../cli/connect-snippets.ts";
+import { UsageError } from "../cli/usage-error.ts";
+import type { Policy, ServerEntry } from "../config/policy.ts";
+import type { Gateway } from "../gateway.ts";
+import { explain, parseArguments, splitCall } from "../inspect/explain.ts";
+import { ModeSurface, sizeOfEverything } from "../inspect/grid.ts";
+import { NOBODY } from "../inspect/stand-ins.ts";
+import { redact } from "../relay/redact.ts";
+import type { Rulebook } from "../relay/rulebook.ts";
+import { tooManyTools } from "../relay/tool-count.ts";
+import { needsCaller } from "../relay/warm-up.ts";
+
+// Like all that the gateway says on the wire, these answers show no absolute path of its host.
+
+const EXPLAIN_WAIT_MS = 20_000;
+
+const questionForm = z.object({
+  mode: z.string().optional(),
+  caller: z.string().optional(),
+  call: z.string(),
+  /** As text, so that its numbers stay exact. */
+  arguments: z.string().optional(),
+});
+
+const surfacesByRules = new WeakMap<Rulebook, ModeSurface[]>();
+
+function surfacesOf(rules: Rulebook): ModeSurface[] {
+  const surfaces = surfacesByRules.get(rules) ?? rules.modes.map((mode) => new ModeSurface(rules, mode, NOBODY));
+  surfacesByRules.set(rules, surfaces);
+  return surfaces;
+}
+
+function surfaceOf(rules: Rulebook, slug: unknown): ModeSurface {
+  const surface = surfacesOf(rules).find(({ mode }) => mode.slug === slug);
+  if (!surface) throw new UsageError("There is no such mode");
+  return surface;
+}
+
+const shortPath = (path: string) => (isAbsolute(path) ? `...${basename(path)}` : path);
+const withShortFile = <T extends { file?: string }>(step: T) => ({ ...step, file: step.file && shortPath(step.file) });
+
+/** From what is known already: looking starts no server. */
+export function overview({ rules, audit }: Gateway) {
+  const { policy } = rules;
+  const surfaces = surfacesOf(rules);
+  const modes = surfaces.map(({ row }) => ({
+    ...row,
+    roots: row.roots?.map(shortPath),
+    servers: row.servers.map(withShortFile),
+  }));
+  const crowded = surfaces.flatMap(({ mode, plain }) => tooManyTools(mode, plain.catalog) ?? []);
+  return {
+    version: implementation.version,
+    callers: policy.auth?.tokens.map(({ name }) => name) ?? [],
+    modes,
+    everything: sizeOfEverything(rules, surfaces, NOBODY),
+    servers: [...policy.servers.values()].map((server) => healthOf(rules, server)),
+    warnings: [...policy.warnings, ...crowded].map(redact),
+    decisions: audit.recent,
+    time: new Date(),
+  };
+}
+
+function healthOf({ servers, withheld }: Rulebook, server: ServerEntry) {
+  const { name, kind } = server;
+  const upstream = servers.get(name)?.upstream;
+  const endpoint = server.endpointFor(NOBODY.caller);
+  const outage = upstream && !server.dependsOnCaller && "unavailable" in endpoint ? endpoint.unavailable : undefined;
+  const lastError = outage ? { time: undefined, text: `is out of service: ${outage}` } : upstream?.lastError;
+  return {
+    name,
+    kind,
+    state: outage ? "failed" : (upstream?.state ?? "disabled"),
+    needsCaller: needsCaller(server),
+    connections: upstream?.pool.connections.length ?? 0,
+    lastError: lastError && { time: lastError.time, text: redact(lastError.text) },
+    withheld: [...(withheld.byServer.get(name) ?? [])],
+  };
+}
+
+export function tools({ rules }: Gateway, { mode, server }: Readonly<Record<string, unknown>>) {
+  return surfaceOf(rules, mode).toolsOf(String(server)).map(withShortFile);
+}
+
+export function snippets({ rules }: Gateway, slug: unknown, host: string) {
+  const { policy } = rules;
+  const { mode } = surfaceOf(rules, slug);
+  const url = `${policy.server.publicUrl ?? `http://${host}`}/mcp${mode === policy.implicitMode ? "" : `/${mode.slug}`}`;
+  const token = (policy.auth?.tokens.length ?? 0) > 0;
+  return Object.entries(clients).map(([client, { file, snippet, tokenAdvice }]) => {
+    const advice = token ? tokenAdvice : undefined;
+    // Its snippet holds the paths of Node and Modegate, so it must be made where the client is.
+    return client === "claude-desktop"
+      ? {
+          client,
+          lead: `Run this on the client's machine, and add what it prints to ${file}:`,
+          text: `modegate connect ${client} --url '${url.replaceAll("'", "%27")}'${token ? " --token" : ""}`,
+          advice,
+        }
+      : { client, lead: `Add this to ${file}:`, text: snippet({ url, token }), advice };
+  });
+}
+
+export async function explanation({ rules }: Gateway, body: string) {
+  const question = readQuestion(body, rules.policy);
+  // Without a client's headers such a server may refuse, and would then count as failing.
+  const mayStart = splitCall(rules.policy, question.call).server.forwardHeaders.length === 0;
+  const answer = await explain(rules, question, NOBODY, mayStart ? EXPLAIN_WAIT_MS : 0);
+  return {
+    ...withShortFile(answer),
+    reason: answer.decision === "unknown" ? redact(answer.reason) : answer.reason,
+    arguments: undefined,
+    steps: answer.steps.map(withShortFile),
+  };
+}
+
+function readQuestion(body: string, policy: Policy) {
+  let form: z.infer<typeof questionForm>;
+  try {
+    form = questionForm.parse(JSON.parse(body));
+  } catch {
+    throw new UsageError("Send a JSON object with call and, if you like, mode, caller and arguments, each as text");
+  }
+  return { ...form, arguments: parseArguments(form.arguments, policy) };
+}
