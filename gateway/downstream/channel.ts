@@ -40,13 +40,15 @@ interface Pipe {
 /** A client whose messages all share one two-way pipe, as on stdio and old SSE. */
 export class Channel {
   readonly #modernInFlight = new Map<string | number, Cancellation>();
-  readonly #hangUp = new Cancellation();
+  /** One for each message being served, so that what listens to it is let go with it. */
+  readonly #hangUps = new Set<Cancellation>();
   readonly #outlet: Outlet = {
     send: (message) => {
-      if (!this.#hangUp.cancelled) this.pipe.write(encodeMessage(message));
-      return !this.#hangUp.cancelled;
+      if (!this.#isClosed) this.pipe.write(encodeMessage(message));
+      return !this.#isClosed;
     },
   };
+  #isClosed = false;
   #session: Session | undefined;
   #stream: Stream | undefined;
 
@@ -58,19 +60,22 @@ export class Channel {
 
   /** Never rejects. */
   async receive(parsed: Parsed, caller: Caller, headers: HttpHeaders): Promise<void> {
-    const origin: Origin = { caller, slug: this.slug, headers, outlet: this.#outlet, hangUp: this.#hangUp };
+    const hangUp = new Cancellation();
+    const origin: Origin = { caller, slug: this.slug, headers, outlet: this.#outlet, hangUp };
+    this.#hangUps.add(hangUp);
     try {
       const reply = await this.#replyTo(parsed, origin);
-      if (reply && !this.#hangUp.cancelled) this.pipe.write(reply);
+      if (reply && !this.#isClosed) this.pipe.write(reply);
     } catch (error) {
       const id = "message" in parsed && isRequest(parsed.message) ? parsed.message.id : undefined;
       this.pipe.write(encodeAnswer(id, gatewayFailed(this.gateway.log, error)));
     }
+    this.#hangUps.delete(hangUp);
   }
 
   close(): void {
-    this.#hangUp.cancel("The client has gone");
-    for (const cancellation of this.#modernInFlight.values()) cancellation.cancel("The client has gone");
+    this.#isClosed = true;
+    for (const waiting of [...this.#hangUps, ...this.#modernInFlight.values()]) waiting.cancel("The client has gone");
     this.#endSession();
   }
 

@@ -16,6 +16,11 @@ const STREAM_HEADERS = {
   "x-accel-buffering": "no",
 };
 
+const writing = new Set<SocketResponder>();
+
+/** Whether some client is still being sent a large answer or an event, which a shutdown should wait for. */
+export const isWriting = () => writing.size > 0;
+
 /** Writes to a client's socket, and drops a client that stops reading. */
 export class SocketResponder implements Responder {
   readonly hangUp = new Cancellation();
@@ -30,7 +35,7 @@ export class SocketResponder implements Responder {
     private readonly corsHeaders: OutgoingHttpHeaders | undefined,
   ) {
     response.on("close", () => {
-      clearTimeout(this.#stall);
+      if (this.#stall) this.#stopWaiting();
       if (!response.writableEnded) this.hangUp.cancel("The client has hung up");
     });
   }
@@ -42,17 +47,15 @@ export class SocketResponder implements Responder {
       return;
     }
     const isSmall = typeof body === "string" && body.length < SLICE_BYTES;
-    const parts = isSmall
-      ? undefined
-      : [body].flat().map((part) => (typeof part === "string" ? Buffer.from(part) : part));
-    const length = isSmall ? Buffer.byteLength(body) : (parts ?? []).reduce((sum, part) => sum + part.length, 0);
+    const parts = isSmall ? [] : buffersOf(body);
+    const length = isSmall ? Buffer.byteLength(body) : parts.reduce((sum, part) => sum + part.length, 0);
     const own =
       length === 0 ? { "content-length": 0 } : { "content-type": "application/json", "content-length": length };
     response.writeHead(status, headers || this.corsHeaders ? { ...this.corsHeaders, ...own, ...headers } : own);
     if (isSmall) response.end(body);
     else {
       this.#isEnding = true;
-      this.#enqueue(parts ?? []);
+      this.#enqueue(parts);
     }
   }
 
@@ -62,8 +65,7 @@ export class SocketResponder implements Responder {
 
   write(text: Encoded): void {
     if (this.#backlogBytes > MAX_BACKLOG_BYTES) this.response.destroy();
-    else if (!this.#isEnding)
-      this.#enqueue([text].flat().map((part) => (typeof part === "string" ? Buffer.from(part) : part)));
+    else if (!this.#isEnding) this.#enqueue(buffersOf(text));
   }
 
   end(): void {
@@ -79,11 +81,16 @@ export class SocketResponder implements Responder {
     if (!this.#stall) this.#pump();
   }
 
+  #stopWaiting(): void {
+    clearTimeout(this.#stall);
+    this.#stall = undefined;
+    writing.delete(this);
+  }
+
   /** Hands the socket about one slice, and goes on when it has taken that. */
   readonly #pump = (): void => {
     const { response } = this;
-    clearTimeout(this.#stall);
-    this.#stall = undefined;
+    this.#stopWaiting();
     if (response.destroyed || response.writableEnded) return;
     let bytes = 0;
     const count = this.#backlog.findIndex(({ length }) => {
@@ -96,6 +103,7 @@ export class SocketResponder implements Responder {
     const isDone = this.#isEnding && this.#backlog.length === 0;
     if (!last && !isDone) return;
     this.#stall = setTimeout(() => response.destroy(), STALL_MS);
+    writing.add(this);
     response.cork();
     for (const slice of slices) response.write(slice);
     if (isDone) response.end(last);
@@ -104,6 +112,10 @@ export class SocketResponder implements Responder {
       response.uncork();
     }
   };
+}
+
+function buffersOf(encoded: Encoded): Buffer[] {
+  return [encoded].flat().map((part) => (typeof part === "string" ? Buffer.from(part) : part));
 }
 
 /** Writes past Fastify, keeping the headers that the CORS layer has set. */

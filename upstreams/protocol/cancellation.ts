@@ -1,7 +1,7 @@
 /** What AbortController does, without its several microseconds for each request on Node 20. */
 export class Cancellation {
   reason: string | undefined;
-  #listener: ((reason: string) => void) | undefined;
+  #listeners: ((reason: string) => void)[] | undefined;
 
   get cancelled(): boolean {
     return this.reason !== undefined;
@@ -10,18 +10,12 @@ export class Cancellation {
   cancel(reason: string): void {
     if (this.cancelled) return;
     this.reason = reason;
-    this.#listener?.(reason);
+    for (const listener of this.#listeners ?? []) listener(reason);
   }
 
   onCancel(listener: (reason: string) => void): void {
-    const earlier = this.#listener;
     if (this.reason !== undefined) listener(this.reason);
-    else if (!earlier) this.#listener = listener;
-    else {
-      this.#listener = (reason) => {
-        earlier(reason);
-        listener(reason);
-      };
-    }
+    else if (this.#listeners) this.#listeners.push(listener);
+    else this.#listeners = [listener];
   }
 }
