@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import { stringifyJson } from "../../upstreams/protocol/json.ts";
 import { after } from "../../upstreams/waiting.ts";
 import type { Policy } from "../config/policy.ts";
+import { logExactly } from "./log.ts";
 
 const FLUSH_MS = 100;
 const FLUSH_CHARS = 64 * 1024;
@@ -81,8 +82,7 @@ export class Audit {
     this.#recent[this.#recorded++ % RECENT_LINES] = line;
     const full = this.#withArguments ? { ...line, arguments: entry.arguments } : line;
     if (this.#file === undefined) {
-      // The log adds its own time.
-      this.#log.info({ ...full, time: undefined }, "audit");
+      logExactly(this.#log, full, "audit");
       return;
     }
     this.#unwritten += `${stringifyJson(full)}\n`;

@@ -1,24 +1,19 @@
-import { LRUCache } from "lru-cache";
 import { type Authentication, invalid } from "./authentication.ts";
 import type { Caller, OidcSettings } from "./caller.ts";
 import { type Claims, claimHolds } from "./claims.ts";
-import type { JwtVerifier } from "./jwt-verifier.ts";
-
-const MAX_CACHED_TOKENS = 10_000;
-const MAX_CACHED_CHARACTERS = 32 * 1024 * 1024;
+import { VerifiedTokens } from "./verified-tokens.ts";
 
 /** The callers that the issuer vouches for. */
 export class OidcCallers {
   readonly #settings: OidcSettings;
   readonly #publicUrl: string | undefined;
   readonly #isTokenName: (name: string) => boolean;
-  /** By the token's digest. Expiry is checked at each use, and so needs no timer. */
-  readonly #verified = new LRUCache<string, Claims>({ max: MAX_CACHED_TOKENS, maxSize: MAX_CACHED_CHARACTERS });
+  readonly #verified: VerifiedTokens;
   readonly #outcomes = new WeakMap<Claims, Authentication>();
-  #verifier: Promise<JwtVerifier> | undefined;
 
   constructor(settings: OidcSettings, publicUrl: string | undefined, isTokenName: (name: string) => boolean) {
     this.#settings = settings;
+    this.#verified = VerifiedTokens.from(settings);
     this.#publicUrl = publicUrl;
     this.#isTokenName = isTokenName;
   }
@@ -30,13 +25,8 @@ export class OidcCallers {
   }
 
   async verify(token: string, digest: string, modeSlug: string | undefined): Promise<Authentication> {
-    this.#verifier ??= import("./jwt-verifier.ts").then(({ JwtVerifier }) => new JwtVerifier(this.#settings));
-    const outcome = await (await this.#verifier).verify(token);
-    if ("failure" in outcome) return outcome;
-    // A request that raced this one may have got here first, and both must be given the same caller.
-    const claims = this.#verified.get(digest) ?? outcome.claims;
-    this.#verified.set(digest, claims, { size: token.length });
-    return this.admit(claims, modeSlug);
+    const outcome = await this.#verified.verify(token, digest);
+    return "failure" in outcome ? outcome : this.admit(outcome.claims, modeSlug);
   }
 
   /** Puts claims whose signature was checked to this policy, at this moment. */

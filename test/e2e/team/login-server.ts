@@ -37,7 +37,7 @@ export async function startLoginServer(accounts) {
     },
   });
   server.on("request", provider.callback());
-  return origin;
+  return { issuer: origin, stop: () => server.close().closeAllConnections() };
 }
 
 /** Does what a person does in a browser: signs in, and agrees. Gives the parameters of the final redirect. */

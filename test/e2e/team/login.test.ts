@@ -6,7 +6,7 @@ import { decodeJwt } from "jose";
 import { beforeAll, describe, expect, test } from "vitest";
 import { cleanUp } from "../../support/cleanup.ts";
 import { ERAS, toolNames } from "../../support/clients.ts";
-import { startGateway, tokenEntry } from "../../support/gateway.ts";
+import { startGateway, tokenEntry, writePolicy } from "../../support/gateway.ts";
 import { plainServer } from "../../support/plain-server.ts";
 import { hasRedis } from "../../support/redis.ts";
 import { post, wireClient } from "../../support/wire.ts";
@@ -17,6 +17,7 @@ const METADATA = "/.well-known/oauth-protected-resource";
 const ping = { jsonrpc: "2.0", id: 1, method: "ping" };
 
 let issuer;
+let loginServer;
 let publicUrl;
 let policy;
 let gateway;
@@ -34,11 +35,12 @@ function underPrefix(request, response) {
 }
 
 beforeAll(async () => {
-  issuer = await startLoginServer({
+  loginServer = await startLoginServer({
     ada: { groups: ["dba"] },
     bob: { groups: ["dba"] },
     brief: { groups: ["dba"], seconds: 4 },
   });
+  issuer = loginServer.issuer;
   publicUrl = `${(await listen(underPrefix)).origin}/team/gateway`;
   const { entry } = await plainServer({ tools: ["remember", "recall"] });
   policy = {
@@ -118,6 +120,10 @@ describe("with a real login server, and under a path prefix", () => {
     const own = await wireClient("legacy", url, { token: (await logIn("modern", "ada")).token() });
     expect(await statusOf(url, "ada-token", { "mcp-session-id": own.headers["mcp-session-id"] })).toBe(404);
 
+    const brief = await wireClient("modern", url, { token: (await logIn("modern", "brief")).token() });
+    const stream = await brief.send("subscriptions/listen", { notifications: { toolsListChanged: true } });
+    // A stream ends when its token does.
+    expect(await stream.text()).toContain("acknowledged");
     await expect.poll(() => statusOf(url, expiring, session), { interval: 200 }).toBe(401);
     expect(await call(client, "database__recall")).toBe("mine");
     expect(token()).not.toBe(expiring);
@@ -132,5 +138,15 @@ describe("with a real login server, and under a path prefix", () => {
     await client.call("database__remember", { value: "at home" });
     const elsewhere = { to: replicas[1].url("database"), headers: { authorization: `Bearer ${second}` } };
     expect((await client.call("database__recall", {}, elsewhere)).result.content[0].text).toBe("at home");
+  });
+
+  test("a verified token outlasts a reload while the login server is down, and is held to the new grants", async () => {
+    const { token } = await logIn("modern", "ada");
+    loginServer.stop();
+    const client = await wireClient("legacy", gateway.url("database"), { token: token() });
+    writePolicy(gateway.folder, { ...policy, auth: { oidc: { ...policy.auth.oidc, grants: [] } } });
+    await expect.poll(async () => (await client.request("ping")).status).toBe(403);
+    writePolicy(gateway.folder, policy);
+    await expect.poll(async () => (await client.request("ping")).status).toBe(200);
   });
 });

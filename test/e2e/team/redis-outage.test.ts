@@ -92,7 +92,7 @@ describe.skipIf(!hasRedis)("replicas and their Redis", () => {
     await expect.poll(() => redis.call("KEYS", "*:session:*")).toHaveLength(2);
 
     await Promise.all(replicas.map(({ stop }) => stop("SIGKILL")));
-    const to = (await startGateway(policy)).url();
+    const to = (await startGateway(policy, { env: { MODEGATE_SECRET: "sessions outlast a new key" } })).url();
     expect((await kept.request("ping", {}, { to })).status).toBe(200);
     expect((await ended.request("ping", {}, { to })).status).toBe(404);
   });

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { cleanUp, scratchFolder } from "../../support/cleanup.ts";
+import { startGateway } from "../../support/gateway.ts";
 import { needs } from "../../support/programs.ts";
 import { hasRedis, startRedisCluster } from "../../support/redis.ts";
 import { wireClient } from "../../support/wire.ts";
@@ -83,7 +84,7 @@ describe.skipIf(!hasRedis)("replicas", () => {
     const url = `rediss://:p%40ssword@127.0.0.1:${port}`;
     await expectOneGateway({ url, options: { tls: { ca: `\${file:${certificate}}` } } });
 
-    const [distrustful] = await startReplicas((await teamPolicy([], { redis: { url } })).policy);
+    const distrustful = await startGateway((await teamPolicy([], { redis: { url } })).policy);
     await expect.poll(() => distrustful.output.stderr).toMatch(/self.signed certificate.*Redis cannot be reached/);
     expect(distrustful.output.stderr).not.toContain("ssword");
   });
