@@ -104,6 +104,21 @@ test.each([{ "content-length": 10 ** 10 }, { "transfer-encoding": "chunked" }])(
   },
 );
 
+test("a client that is still sending far too much gets to read the refusal", async () => {
+  const client = await wireClient("modern", gateway.url("work"), { token: "ann-token" });
+  expect((await client.call("stdio__echo", { text: "x".repeat(20_000_000) })).status).toBe(413);
+});
+
+test("a batch and a client's subscriptions are refused past a thousand", async () => {
+  const legacy = await textClient(gateway, FRONTS[0], "work", { token: "ann-token" });
+  const pings = (length) => JSON.stringify(Array.from({ length }, (_, id) => ({ jsonrpc: "2.0", id, method: "ping" })));
+  expect((await legacy.send(pings(1000))).body).toHaveLength(1000);
+  expect((await legacy.send(pings(1001))).body.error.message).toContain("1000 entries");
+  const modern = await wireClient("modern", gateway.url("work"), { token: "ann-token" });
+  const notifications = { resourceSubscriptions: Array(1001).fill("plain://note") };
+  expect((await modern.request("subscriptions/listen", { notifications })).error.message).toContain("1000 resources");
+});
+
 test("a caller at sessionsPerCaller is refused one more until it ends one, and loses none", async () => {
   const open = (name) => wireClient("legacy", gateway.url("work"), { token: `${name}-token` });
   const [first, second] = [await open("bob"), await open("bob"), await open("bob")];

@@ -137,6 +137,18 @@ describe("on a gateway without auth", () => {
       expect(texts).toEqual(["in a", expect.stringContaining(DENIED), expect.stringContaining(DENIED), "in b"]);
     });
 
+    test("may offer a root with spaces, accents and percent-encoding, in either Unicode form", async () => {
+      for (const form of ["NFC", "NFD"]) {
+        const client = await open("real", offering(`${proj}/café 100%`.normalize(form)));
+        expect(await read(client, `${proj}/café 100%/x.txt`)).toBe("accented");
+        expect(await read(client, `${proj}/a/x.txt`)).toContain(DENIED);
+      }
+    });
+
+    test("that answers with more roots than can be kept is allowed no path", async () => {
+      expect(await echo(await open("proj", offering(...Array(5000).fill(proj))), `${proj}/a`)).toContain(DENIED);
+    });
+
     test("is followed when its roots change", async () => {
       let root = `${proj}/a`;
       const client = await open("proj", { roots: () => offering(root).roots() });

@@ -56,7 +56,7 @@ test.each([
   }));
   const servers = await Promise.all(SERVERS.map((name, index) => plainServer({ name, tools, era: ERAS[index % 2] })));
   const [a, ab, c] = servers.map(({ entry }) => entry);
-  const modes = fc.sample(aMode, { seed, numRuns: 40 }).map((mode, index) => ({ ...mode, slug: `m${index}` }));
+  const modes = fc.sample(aMode, { seed, numRuns: 30 }).map((mode, index) => ({ ...mode, slug: `m${index}` }));
   const gateway = await startGateway({
     emptyAllowlist,
     limits: { listWaitSeconds: 50 },

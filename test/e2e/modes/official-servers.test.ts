@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
 import { cleanUp, scratchFolder } from "../../support/cleanup.ts";
 import { connect, ERAS, textOf, toolNames } from "../../support/clients.ts";
+import { textClient } from "../../support/fronts.ts";
 import { startGateway } from "../../support/gateway.ts";
 import { everythingServer, filesystemServer, memoryServer } from "../../support/official-servers.ts";
 
@@ -167,6 +168,8 @@ describe("the everything server on its own HTTP transports", () => {
     expect(textOf(await client.callTool({ name: "get-sum", arguments: { a: 2, b: 3 } }))).toContain("5");
     expect(direct.getServerCapabilities().tasks).toBeDefined();
     expect(JSON.stringify(client.getServerCapabilities())).not.toContain("tasks");
+    const research = { name: "simulate-research-query", arguments: { topic: "tasks" } };
+    expect(textOf(await client.callTool(research))).toContain("requires task");
   });
 });
 
@@ -176,11 +179,6 @@ describe("the example policy", () => {
 
   beforeAll(async () => {
     gateway = await startGateway(undefined, { args: ["--config", inCheckout("policies/example.yaml")] });
-    // The table waits five seconds at most, and so do lists. A call waits for its server.
-    const client = await connect("modern", gateway.url("search"));
-    for (const name of ["files__list_allowed_directories", "memory__read_graph", "everything__get-tiny-image"]) {
-      await client.callTool({ name, arguments: {} });
-    }
   });
 
   test.each(ERAS)("gives a %s client different tools at each URL that it prints", async (era) => {
@@ -189,6 +187,8 @@ describe("the example policy", () => {
     );
     const read = (client, path) =>
       client.callTool({ name: "files__read_text_file", arguments: { path: inCheckout(path) } });
+    // Calls come first, since they wait for a slow start and lists do not.
+    expect(textOf(await demo.callTool({ name: "everything__echo", arguments: { message: "hi" } }))).toContain("hi");
     expect(textOf(await read(code, "LICENSE"))).toContain("MIT License");
     expect(textOf(await read(ask, "docs/modes.md"))).toContain("# Modes");
     expect(textOf(await read(ask, "LICENSE"))).toContain("outside the roots");
@@ -197,5 +197,11 @@ describe("the example policy", () => {
     expect(await toolNames(ask)).not.toContain("files__write_file");
     expect(prefixesOf(await toolNames(demo))).toEqual(["everything"]);
     expect(await toolNames(search)).toEqual(["search_tools", "call_tool"]);
+  });
+
+  test("has a rate limit, though it names none", async () => {
+    const client = await textClient(gateway, { era: "legacy", front: "http" }, "demo");
+    const call = (_, id) => ({ jsonrpc: "2.0", id, method: "tools/call", params: { name: "everything__echo" } });
+    expect((await client.send(JSON.stringify(Array.from({ length: 100 }, call)))).text).toContain("Rate limit");
   });
 });
