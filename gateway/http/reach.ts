@@ -24,7 +24,7 @@ export function isLoopbackAddress(hostname: string): boolean {
   return family !== 0 && LOOPBACK.check(address, family === 6 ? "ipv6" : "ipv4");
 }
 
-export async function isLoopback(host: string, log: Logger): Promise<boolean> {
+async function isLoopback(host: string, log: Logger): Promise<boolean> {
   const hostname = hostnameOf(host) ?? "";
   if (hostname !== "localhost") return isLoopbackAddress(hostname);
   const addresses = await lookup(hostname, { all: true }).catch(() => []);

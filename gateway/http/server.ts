@@ -23,7 +23,7 @@ const REQUEST_MS = 300_000;
 
 type ModeRequest = FastifyRequest<{ Params: { slug?: string }; Querystring: { sessionId?: unknown } }>;
 
-export interface HttpServer {
+interface HttpServer {
   readonly address: AddressInfo;
   close(): Promise<void>;
 }

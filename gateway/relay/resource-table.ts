@@ -6,12 +6,12 @@ import { templateMatcher, templateShape } from "./uri-templates.ts";
 const ALIAS = /#modegate-server=([^#]+)$/;
 
 /** A resource under its server's own URI. */
-export interface Located {
+interface Located {
   readonly server: string;
   readonly uri: string;
 }
 
-export interface ListedResource extends Located {
+interface ListedResource extends Located {
   /** As the client sees it. */
   readonly item: JsonObject;
 }

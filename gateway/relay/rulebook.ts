@@ -15,7 +15,7 @@ import { View } from "./view.ts";
 
 const VIEWS_PER_CALLER = 256;
 
-export interface ModeRefusal {
+interface ModeRefusal {
   readonly status: 400 | 403 | 404;
   readonly message: string;
 }

@@ -5,7 +5,7 @@ import { isRequestId, type RequestId } from "./messages.ts";
 const NEWLINE = 0x0a;
 const EDGE_BYTES = 512;
 
-export interface LineHandlers {
+interface LineHandlers {
   maxBytes(): number;
   line(text: string): void;
   /** Gets the two ends of a line that was too long to keep. */
