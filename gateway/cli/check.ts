@@ -1,3 +1,4 @@
+import type { Gateway } from "../gateway.ts";
 import { safeReach } from "../http/reach.ts";
 import { ModeSurface, sizeOfEverything } from "../inspect/grid.ts";
 import { runTests } from "../inspect/policy-tests.ts";
@@ -15,18 +16,19 @@ interface CheckOptions extends InspectionOptions {
 }
 
 export function check(options: CheckOptions): Promise<never> {
-  return inspect(options, async ({ rules, log }) => {
-    await safeReach(rules.policy, log);
-    const report = await reportOn(rules, options);
+  return inspect(options, async (gateway) => {
+    await safeReach(gateway.rules.policy, gateway.log);
+    const report = await reportOn(gateway, options);
     return { ok: report.ok, json: report, text: formatReport(report) };
   });
 }
 
-async function reportOn(rules: Rulebook, options: CheckOptions): Promise<CheckReport> {
+async function reportOn(gateway: Gateway, options: CheckOptions): Promise<CheckReport> {
+  const { rules } = gateway;
   const { offline = false, strict = false } = options;
   const asker = askerOf(rules, options.caller, options);
   const offers: Offers = offline ? new Map() : await surveyAloud(rules, [asker], options);
-  const tests = await runTests(rules, asker, offline ? undefined : offers, options.timeout * 1000);
+  const tests = await runTests(gateway, asker, offline ? undefined : offers, options.timeout * 1000);
   const surfaces = rules.modes.map((mode) => new ModeSurface(rules, mode, asker));
   const servers = serverLines(rules, offers);
   const withheld = withheldTools(rules, offers);
@@ -47,21 +49,7 @@ async function reportOn(rules: Rulebook, options: CheckOptions): Promise<CheckRe
     servers,
     modes: surfaces.map(({ row }) => (offline ? { ...row, tools: undefined, tokens: undefined } : row)),
     everything: offline ? undefined : sizeOfEverything(rules, surfaces, asker),
-    pathArguments: surfaces.flatMap((surface) =>
-      [...surface.plain.servers.values()]
-        .filter(({ enforcesRoots }) => enforcesRoots)
-        .flatMap(({ server }) =>
-          surface
-            .toolsOf(server.name)
-            .filter(({ pathArguments }) => pathArguments.length > 0)
-            .map(({ name, pathArguments }) => ({
-              mode: surface.mode.slug,
-              server: server.name,
-              tool: name,
-              arguments: pathArguments,
-            })),
-        ),
-    ),
+    pathArguments: surfaces.flatMap(pathArgumentsIn),
     withheld,
     warnings,
     tests,
@@ -74,4 +62,13 @@ function serverLines({ policy }: Rulebook, offers: Offers): ServerLine[] {
     if (!offer) return { name, state: disabled ? "disabled" : "skipped" };
     return offer.state === "ready" ? { name, state: offer.state } : { name, ...offer };
   });
+}
+
+function pathArgumentsIn(surface: ModeSurface): CheckReport["pathArguments"] {
+  return [...surface.plain.servers.keys()].flatMap((server) =>
+    surface
+      .toolsOf(server)
+      .filter(({ pathArguments }) => pathArguments.length > 0)
+      .map(({ name, pathArguments }) => ({ mode: surface.mode.slug, server, tool: name, arguments: pathArguments })),
+  );
 }

@@ -1,5 +1,6 @@
 import { stringifyJson } from "../../upstreams/protocol/json.ts";
-import { type Explanation, explain, parseArguments } from "../inspect/explain.ts";
+import { type Explanation, explain } from "../inspect/explain.ts";
+import { parseArguments } from "../inspect/question.ts";
 import { askerOf, type InspectionOptions, inspect } from "./inspection.ts";
 import { lines, table } from "./terminal.ts";
 
@@ -9,10 +10,11 @@ interface ExplainOptions extends InspectionOptions {
 }
 
 export function explainCall(call: string, argumentsJson: string | undefined, options: ExplainOptions): Promise<never> {
-  return inspect(options, async ({ rules }) => {
+  return inspect(options, async (gateway) => {
+    const { rules } = gateway;
     const args = parseArguments(argumentsJson, rules.policy);
     const question = { mode: options.mode, caller: options.caller, call, arguments: args };
-    const explanation = await explain(rules, question, askerOf(rules, undefined, options), options.timeout * 1000);
+    const explanation = await explain(gateway, question, askerOf(rules, undefined, options), options.timeout * 1000);
     const wasRewritten = explanation.arguments && stringifyJson(explanation.arguments) !== stringifyJson(args);
     const rewritten = wasRewritten ? [`The server would receive ${stringifyJson(explanation.arguments)}`] : [];
     return { ok: explanation.decision === "allow", json: explanation, text: format(explanation) + lines(rewritten) };

@@ -5,8 +5,9 @@ import { clients } from "../cli/connect-snippets.ts";
 import { UsageError } from "../cli/usage-error.ts";
 import type { Policy, ServerEntry } from "../config/policy.ts";
 import type { Gateway } from "../gateway.ts";
-import { explain, parseArguments, splitCall } from "../inspect/explain.ts";
+import { explain } from "../inspect/explain.ts";
 import { ModeSurface, sizeOfEverything } from "../inspect/grid.ts";
+import { parseArguments, splitCall } from "../inspect/question.ts";
 import { NOBODY } from "../inspect/stand-ins.ts";
 import { redact } from "../relay/redact.ts";
 import type { Rulebook } from "../relay/rulebook.ts";
@@ -104,11 +105,12 @@ export function snippets({ rules }: Gateway, slug: unknown, host: string) {
   });
 }
 
-export async function explanation({ rules }: Gateway, body: string) {
+export async function explanation(gateway: Gateway, body: string) {
+  const { rules } = gateway;
   const question = readQuestion(body, rules.policy);
   // Without a client's headers such a server may refuse, and would then count as failing.
   const mayStart = splitCall(rules.policy, question.call).server.forwardHeaders.length === 0;
-  const answer = await explain(rules, question, NOBODY, mayStart ? EXPLAIN_WAIT_MS : 0);
+  const answer = await explain(gateway, question, NOBODY, mayStart ? EXPLAIN_WAIT_MS : 0);
   return {
     ...withShortFile(answer),
     reason: answer.decision === "unknown" ? redact(answer.reason) : answer.reason,

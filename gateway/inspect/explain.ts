@@ -2,23 +2,17 @@ import { serverSteps, toolSteps, verdict } from "../../policies/access.ts";
 import type { Caller } from "../../policies/callers/caller.ts";
 import type { Decision } from "../../policies/decision.ts";
 import type { Mode, ToolDefinition } from "../../policies/mode.ts";
-import { isObject, type JsonObject, parseJson, TooDeepError } from "../../upstreams/protocol/json.ts";
-import { UsageError } from "../cli/usage-error.ts";
+import type { JsonObject } from "../../upstreams/protocol/json.ts";
 import { didYouMean } from "../config/near-misses.ts";
-import type { Policy, ServerEntry } from "../config/policy.ts";
+import type { ServerEntry } from "../config/policy.ts";
+import type { Gateway } from "../gateway.ts";
 import { decideArguments, type RootsQuery } from "../relay/roots.ts";
+import { lookUp } from "../relay/routing.ts";
 import type { Rulebook } from "../relay/rulebook.ts";
 import { listsOf } from "./lists.ts";
+import { modeAskedFor, type Question, splitCall } from "./question.ts";
 import { type Asker, callerNamed, EVERY_CAPABILITY, lacksCaller, standIn } from "./stand-ins.ts";
 import { type Step, stepOf } from "./steps.ts";
-
-export interface Question {
-  readonly mode?: string;
-  readonly caller?: string;
-  /** `SERVER/TOOL`. */
-  readonly call: string;
-  readonly arguments?: JsonObject;
-}
 
 export interface Explanation extends Omit<Step, "allowed"> {
   /** `unknown`: no rule denies the call by name, and the server's definitions are not at hand. */
@@ -34,6 +28,13 @@ export interface Explanation extends Omit<Step, "allowed"> {
   readonly steps: readonly Step[];
 }
 
+interface Call {
+  readonly mode: Mode;
+  readonly server: ServerEntry;
+  readonly name: string;
+  readonly args: JsonObject | undefined;
+}
+
 interface Finding extends Pick<Explanation, "exists" | "exposedAs" | "arguments"> {
   readonly steps: readonly Decision[];
   /** Why the server's list is missing. */
@@ -45,7 +46,13 @@ interface Finding extends Pick<Explanation, "exists" | "exposedAs" | "arguments"
  * Throws a `UsageError` for a mode, a caller or a server that the policy does not have.
  * @param waitMs How long the one server may take to give its lists. With 0 it is not started.
  */
-export async function explain(rules: Rulebook, question: Question, asker: Asker, waitMs: number): Promise<Explanation> {
+export async function explain(
+  gateway: Gateway,
+  question: Question,
+  asker: Asker,
+  waitMs: number,
+): Promise<Explanation> {
+  const { rules } = gateway;
   const { policy } = rules;
   const { server, tool } = splitCall(policy, question.call);
   const caller = question.caller === undefined ? asker.caller : callerNamed(rules, question.caller);
@@ -53,7 +60,7 @@ export async function explain(rules: Rulebook, question: Question, asker: Asker,
   const admission = admissionStep(rules, caller, mode, question.caller !== undefined);
   const opening = admission.allowed ? [admission, ...serverSteps(mode, server, policy.emptyAllowlist)] : [admission];
   const { unheard, ...finding }: Finding = verdict(opening).allowed
-    ? await examineTool(rules, { ...asker, caller }, mode, server, tool, question.arguments, waitMs)
+    ? await examineTool(gateway, { ...asker, caller }, { mode, server, name: tool, args: question.arguments }, waitMs)
     : { steps: [] };
 
   const steps = [...opening, ...finding.steps];
@@ -64,40 +71,6 @@ export async function explain(rules: Rulebook, question: Question, asker: Asker,
       : { decision: allowed ? ("allow" as const) : ("deny" as const), ...deciding };
   const subject = { mode: mode.slug, server: server.name, tool };
   return { ...outcome, ...subject, ...finding, steps: steps.map((step) => stepOf(policy, step)) };
-}
-
-/** Reads arguments as the gateway reads a request's: with exact numbers, and within `limits.jsonDepth`. */
-export function parseArguments(text: string | undefined, { limits }: Policy): JsonObject | undefined {
-  if (!text?.trim()) return undefined;
-  try {
-    const parsed = parseJson(text, limits.jsonDepth);
-    if (isObject(parsed)) return parsed;
-  } catch (error) {
-    if (error instanceof TooDeepError) throw new UsageError("The arguments are nested deeper than limits.jsonDepth");
-  }
-  throw new UsageError('The arguments must be a JSON object, such as {"path": "notes.txt"}');
-}
-
-/** A server's name may itself hold a slash, so the longest one that fits is taken. */
-export function splitCall({ servers }: Policy, call: string): { server: ServerEntry; tool: string } {
-  const [server] = [...servers.values()]
-    .filter(({ name }) => call.startsWith(`${name}/`) && call.length > name.length + 1)
-    .sort((a, b) => b.name.length - a.name.length);
-  if (server) return { server, tool: call.slice(server.name.length + 1) };
-  const name = /^([^/]+)\/./s.exec(call)?.[1];
-  if (name === undefined) throw new UsageError("Give the tool as SERVER/TOOL, by the server's own names");
-  const hint = didYouMean(name, servers.keys()) || `. The policy has: ${[...servers.keys()].join(", ")}`;
-  throw new UsageError(`There is no server ${name}${hint}`);
-}
-
-function modeAskedFor(rules: Rulebook, caller: Caller, slug: string | undefined): Mode {
-  const mode = rules.modeFor(caller, slug);
-  if (!("status" in mode)) return mode;
-  const { implicitMode, modes, defaultMode } = rules.policy;
-  const withheld = mode.status === 403 && (implicitMode ?? modes.get(slug ?? defaultMode ?? ""));
-  if (withheld) return withheld;
-  const fault = slug === undefined ? "Name a mode" : `There is no mode ${slug}`;
-  throw new UsageError(`${fault}. The policy has: ${[...modes.keys()].join(", ") || "none, so leave the mode out"}`);
 }
 
 function admissionStep(rules: Rulebook, caller: Caller, { slug }: Mode, isNamed: boolean): Decision {
@@ -113,14 +86,12 @@ function admissionStep(rules: Rulebook, caller: Caller, { slug }: Mode, isNamed:
 }
 
 async function examineTool(
-  rules: Rulebook,
+  gateway: Gateway,
   asker: Asker,
-  mode: Mode,
-  server: ServerEntry,
-  name: string,
-  args: JsonObject | undefined,
+  { mode, server, name, args }: Call,
   waitMs: number,
 ): Promise<Finding> {
+  const { rules } = gateway;
   const isUnaskable = lacksCaller(rules.policy, server, asker);
   const listed = new Set<string>();
   for (const capabilities of [{}, EVERY_CAPABILITY]) {
@@ -140,6 +111,16 @@ async function examineTool(
         [...view.catalog.tools].find(([, entry]) => entry.server.name === server.name && entry.name === name) ?? [];
       const listedStep = { allowed: true, reason: `the server lists the tool${whom}` };
       return { ...finding, exists: true, exposedAs, steps: [listedStep, ...steps] };
+    }
+    const unlisted = lookUp(gateway, view, client, { kind: "tool", name });
+    if (unlisted && !unlisted.definition) {
+      const { steps, ...finding } = judge(query, name, args);
+      return {
+        ...finding,
+        exists: false,
+        exposedAs: name,
+        steps: [{ allowed: true, reason: unlisted.reason }, ...steps],
+      };
     }
     for (const other of listing.tools.items.keys()) listed.add(other);
   }

@@ -1,7 +1,8 @@
 import { UsageError } from "../cli/usage-error.ts";
 import type { PolicyTest } from "../config/policy.ts";
-import type { Rulebook } from "../relay/rulebook.ts";
-import { type Explanation, explain, splitCall } from "./explain.ts";
+import type { Gateway } from "../gateway.ts";
+import { type Explanation, explain } from "./explain.ts";
+import { splitCall } from "./question.ts";
 import type { Asker } from "./stand-ins.ts";
 import type { Offers } from "./survey.ts";
 
@@ -18,15 +19,16 @@ export interface TestResult extends PolicyTest, Outcome {
 
 /** @param offers Undefined offline. */
 export async function runTests(
-  rules: Rulebook,
+  gateway: Gateway,
   asker: Asker,
   offers: Offers | undefined,
   waitMs: number,
 ): Promise<TestResult[]> {
+  const { policy } = gateway.rules;
   const results: TestResult[] = [];
-  for (const [index, test] of rules.policy.tests.entries()) {
-    const { file, line } = rules.policy.locate(["tests", index]) ?? {};
-    const outcome = await runTest(rules, test, asker, offers, waitMs).catch((error: unknown): Outcome => {
+  for (const [index, test] of policy.tests.entries()) {
+    const { file, line } = policy.locate(["tests", index]) ?? {};
+    const outcome = await runTest(gateway, test, asker, offers, waitMs).catch((error: unknown): Outcome => {
       if (error instanceof UsageError) return { result: "failed", reason: error.message };
       throw error;
     });
@@ -36,23 +38,24 @@ export async function runTests(
 }
 
 async function runTest(
-  rules: Rulebook,
+  gateway: Gateway,
   test: PolicyTest,
   asker: Asker,
   offers: Offers | undefined,
   waitMs: number,
 ): Promise<Outcome> {
-  const { server, tool } = splitCall(rules.policy, test.call);
+  const { policy } = gateway.rules;
+  const { server, tool } = splitCall(policy, test.call);
   const offer = offers?.get(server.name);
   // A server that has failed once is not waited for again.
-  const explanation = await explain(rules, test, asker, offer && offer.state !== "failed" ? waitMs : 0);
+  const explanation = await explain(gateway, test, asker, offer && offer.state !== "failed" ? waitMs : 0);
   // A misspelt name is denied too, and such a test would guard nothing.
   const exists = explanation.exists ?? (offer?.state !== "ready" || offer.tools.some(({ name }) => name === tool));
   if (!exists) return { result: "failed", reason: `the server ${server.name} has no tool ${tool}` };
   if (explanation.decision !== "unknown") return compare(test, explanation);
   if (offers) return { result: "failed", reason: explanation.reason };
 
-  const mayYetBeDenied = rules.policy.lock !== undefined || rules.policy.modes.get(test.mode)?.readOnly === true;
+  const mayYetBeDenied = policy.lock !== undefined || policy.modes.get(test.mode)?.readOnly === true;
   return test.expect === "deny" && !mayYetBeDenied
     ? { result: "failed", reason: "expected deny, but no rule denies it" }
     : { result: "undecided", reason: "it needs live definitions" };

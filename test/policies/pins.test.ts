@@ -91,3 +91,14 @@ test("writing replaces the file whole, keeps a symlink to it, and leaves no draf
   await expect(writePins(`${top}/folder`, pins)).rejects.toThrow(/EISDIR/);
   expect(readdirSync(top).sort()).toEqual(["folder", "link.lock", "real.lock"]);
 });
+
+test("a tool may be pinned in several definitions, and a change among them names its fields", async () => {
+  const [plain, capable, other] = ["Plain", "Capable", "Other"].map((description) => ({ name: "t", description }));
+  const both = await readPins(aLockFile(new Pins([["s", [plain, capable, plain]]]).format()));
+  expect(JSON.parse(both.format()).servers.s.t).toEqual([capable, plain]);
+  expect([plain, capable, other].map((tool) => both.status("s", tool))).toEqual(["pinned", "pinned", "changed"]);
+  expect(both.accept(new Map([["s", [capable, plain]]])).changes).toEqual([]);
+  expect(both.accept(new Map([["s", [plain]]])).changes).toMatchObject([
+    { change: "changed", fields: ["description"] },
+  ]);
+});

@@ -108,7 +108,7 @@ test("explain and the running gateway agree on random policies and calls", { tim
         const { mode, caller, server, name, key, path, isAbsolute } = call;
         const args = { [key]: isAbsolute ? `${folder}/${path}` : path };
         const question = { mode, caller, call: `${server}/${name}`, arguments: args };
-        const explained = await explain(idle.rules, question, NOBODY, 30_000);
+        const explained = await explain(idle, question, NOBODY, 30_000);
         const { toolSearch } = modes[SLUGS.indexOf(mode)];
         const received = await callThrough(running, call, toolSearch, exposedName(server, name), args);
         expect(explained.decision, JSON.stringify(question)).toBe(received ? "allow" : "deny");

@@ -1,4 +1,7 @@
+import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
+import { queries } from "../../gateway/relay/tool-queries.ts";
+import { scratchFolder } from "../../support/cleanup.ts";
 import { connect, ERAS, textOf, toolNames } from "../../support/clients.ts";
 import { startGateway, tokenEntry } from "../../support/gateway.ts";
 import { plainServer } from "../../support/plain-server.ts";
@@ -109,4 +112,17 @@ describe.each(ERAS)("a %s client of a mode with toolSearch", (era) => {
     expect(textOf(await call(undefined))).toContain("needs the name of a tool");
     await expect(call("notes__read_note", "text")).rejects.toMatchObject({ code: -32602 });
   });
+});
+
+test("in the example policy's search mode, the wanted tool is in the top five for at least 27 of 30 queries", async () => {
+  const example = fileURLToPath(new URL("../../../policies/example.yaml", import.meta.url));
+  const patient = scratchFolder({ "more.yaml": "{ rateLimit: false, limits: { listWaitSeconds: 50 } }" });
+  const { url } = await startGateway(undefined, { args: ["-c", example, "-c", `${patient}/more.yaml`] });
+  const client = await connect("legacy", url("search"));
+  const missed = [];
+  for (const [query, wanted] of queries) {
+    const { structuredContent } = await client.callTool({ name: "search_tools", arguments: { query } });
+    if (!structuredContent.tools.some(({ name }) => name === wanted)) missed.push(wanted);
+  }
+  expect(queries.length - missed.length, missed.join()).toBeGreaterThanOrEqual(27);
 });

@@ -1,0 +1,51 @@
+import type { Caller } from "../../policies/callers/caller.ts";
+import type { Mode } from "../../policies/mode.ts";
+import { isObject, type JsonObject, parseJson, TooDeepError } from "../../upstreams/protocol/json.ts";
+import { UsageError } from "../cli/usage-error.ts";
+import { didYouMean } from "../config/near-misses.ts";
+import type { Policy, ServerEntry } from "../config/policy.ts";
+import type { Rulebook } from "../relay/rulebook.ts";
+
+/** A call to explain, in a person's words. Each function here reads one part, or throws a `UsageError`. */
+export interface Question {
+  readonly mode?: string;
+  readonly caller?: string;
+  /** `SERVER/TOOL`. */
+  readonly call: string;
+  readonly arguments?: JsonObject;
+}
+
+/** Reads arguments as the gateway reads a request's: with exact numbers, and within `limits.jsonDepth`. */
+export function parseArguments(text: string | undefined, { limits }: Policy): JsonObject | undefined {
+  if (!text?.trim()) return undefined;
+  try {
+    const parsed = parseJson(text, limits.jsonDepth);
+    if (isObject(parsed)) return parsed;
+  } catch (error) {
+    if (error instanceof TooDeepError) throw new UsageError("The arguments are nested deeper than limits.jsonDepth");
+  }
+  throw new UsageError('The arguments must be a JSON object, such as {"path": "notes.txt"}');
+}
+
+/** A server's name may itself hold a slash, so the longest one that fits is taken. */
+export function splitCall({ servers }: Policy, call: string): { server: ServerEntry; tool: string } {
+  const [server] = [...servers.values()]
+    .filter(({ name }) => call.startsWith(`${name}/`) && call.length > name.length + 1)
+    .sort((a, b) => b.name.length - a.name.length);
+  if (server) return { server, tool: call.slice(server.name.length + 1) };
+  const name = /^([^/]+)\/./s.exec(call)?.[1];
+  if (name === undefined) throw new UsageError("Give the tool as SERVER/TOOL, by the server's own names");
+  const hint = didYouMean(name, servers.keys()) || `. The policy has: ${[...servers.keys()].join(", ")}`;
+  throw new UsageError(`There is no server ${name}${hint}`);
+}
+
+/** Also a mode that the caller lacks, since that is a denial to explain and no mistake. */
+export function modeAskedFor(rules: Rulebook, caller: Caller, slug: string | undefined): Mode {
+  const mode = rules.modeFor(caller, slug);
+  if (!("status" in mode)) return mode;
+  const { implicitMode, modes, defaultMode } = rules.policy;
+  const withheld = mode.status === 403 && (implicitMode ?? modes.get(slug ?? defaultMode ?? ""));
+  if (withheld) return withheld;
+  const fault = slug === undefined ? "Name a mode" : `There is no mode ${slug}`;
+  throw new UsageError(`${fault}. The policy has: ${[...modes.keys()].join(", ") || "none, so leave the mode out"}`);
+}
