@@ -27,7 +27,7 @@ function inspecting(command: Command, examples: string): Command {
   return command
     .addOption(configOption())
     .option("--header <header>", "a client's header for forwardHeaders, as 'Name: value'; repeatable", collect)
-    .option("--timeout <seconds>", "how long a server may take to list its tools", parsePositive, 60)
+    .option("--timeout <seconds>", "how long a server may take to list its tools", parsePositive, 120)
     .option("--json", "print JSON")
     .addHelpText("after", examples);
 }

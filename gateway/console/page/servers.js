@@ -1,4 +1,4 @@
-import { badge, byId, clock, counted, element, quiet, show } from "./dom.js";
+import { badge, byId, clock, counted, element, show } from "./dom.js";
 
 const TONES = { ready: "good", failed: "bad", starting: "warn", idle: "plain", disabled: "plain" };
 
@@ -13,7 +13,7 @@ function rowOf({ name, kind, state, connections, needsCaller, lastError, withhel
     {},
     badge(TONES[state], state),
     element("strong", {}, name),
-    quiet(facts.filter(Boolean).join(" · ")),
+    element("span", { class: "quiet facts" }, facts.filter(Boolean).join(" · ")),
     lastError &&
       element(
         "p",
