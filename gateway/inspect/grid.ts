@@ -34,7 +34,7 @@ export interface Row extends Size {
   readonly servers: readonly Cell[];
 }
 
-export interface ToolRow extends Step {
+interface ToolRow extends Step {
   readonly name: string;
   readonly exposedAs?: string;
   readonly description?: unknown;

@@ -16,7 +16,7 @@ export function stepOf(policy: Policy, { allowed, reason, rule }: Decision): Ste
   return { allowed, reason, ...(place && { rule: keyOf(rule), file: place.file, line: place.line }) };
 }
 
-export function keyOf(rule: RulePath): string {
+function keyOf(rule: RulePath): string {
   return rule.map((key, index) => (typeof key === "number" ? `[${key}]` : index === 0 ? key : `.${key}`)).join("");
 }
 

@@ -8,7 +8,7 @@ import { listsOf } from "./lists.ts";
 import { type Asker, EVERY_CAPABILITY, EVERYTHING, lacksCaller, standIn } from "./stand-ins.ts";
 
 /** All that one server offers, to any client in any mode. `detail` completes "The server ...". */
-export type Offer =
+type Offer =
   | { readonly state: "ready"; readonly tools: readonly ToolDefinition[]; readonly problems: readonly string[] }
   | { readonly state: "failed" | "skipped"; readonly detail: string };
 
