@@ -7,6 +7,7 @@ import type { Admitted, Responder } from "../downstream/http-exchange.ts";
 import type { Gateway } from "../gateway.ts";
 import { Interruption } from "../relay/client-request.ts";
 import type { Availability } from "./availability.ts";
+import { inBatches } from "./batches.ts";
 import { Bus } from "./bus.ts";
 import type { Frame } from "./frames.ts";
 import { Homes } from "./homes.ts";
@@ -53,9 +54,8 @@ export class Cluster {
 
   /** At the start, and after each outage, from which Redis may have come back empty. */
   async join(): Promise<void> {
-    await Promise.all([this.#bus.listen(), this.#renew()]);
-    this.sessions.repeatMissedEnds();
-    this.gateway.sessions.saveAll();
+    const { sessions } = this.gateway;
+    await Promise.all([sessions.saveAll(), this.sessions.repeatMissedEnds(), this.#bus.listen(), this.#renew()]);
   }
 
   /**
@@ -96,7 +96,7 @@ export class Cluster {
     const connected = servers.all
       .flatMap(({ upstream }) => upstream.pool.connections.map(({ tenant }) => tenant.caller))
       .filter((callerId) => this.#homes.wasHere(callerId));
-    for (const callerId of new Set([...sessions.callerIds, ...connected])) void this.#homes.locate(callerId);
+    await inBatches(new Set([...sessions.callerIds, ...connected]), (callerId) => this.#homes.locate(callerId));
   }
 
   async #agreeOnKey(): Promise<void> {

@@ -3,6 +3,7 @@ import { digestOf } from "../../upstreams/listing.ts";
 import { parseJson, stringifyJson } from "../../upstreams/protocol/json.ts";
 import type { SessionRecord } from "../relay/session.ts";
 import type { Availability } from "./availability.ts";
+import { inBatches } from "./batches.ts";
 
 export const SESSION_IDLE_MS = 3_600_000;
 // A record is renewed every few minutes, not on each request, so it must outlast its session by that much.
@@ -38,11 +39,11 @@ export class SessionStore {
     } else this.#missedEnds.set(id, true);
   }
 
-  repeatMissedEnds(): void {
-    for (const id of [...this.#missedEnds.keys()]) void this.end(id);
+  repeatMissedEnds(): Promise<void> {
+    return inBatches(this.#missedEnds.keys(), (id) => this.end(id));
   }
 
-  /** Rejects if Redis is down and this replica has not seen the session. */
+  /** Rejects if Redis is down or has only just come back, and this replica has not seen the session. */
   async load(id: string): Promise<SessionRecord | undefined> {
     if (this.#missedEnds.has(id)) return undefined;
     const text = await this.redis
@@ -50,6 +51,7 @@ export class SessionStore {
       .catch((error: unknown) => (this.#seen.has(id) ? null : Promise.reject(error)));
     if (text === ENDED) this.#seen.delete(id);
     else if (text !== null) return { ...(parseJson(text) as SessionRecord), id };
+    else if (!this.#seen.has(id) && !this.redis.isSettled) throw new Error("Redis may yet be given the session back");
     return this.#seen.get(id);
   }
 

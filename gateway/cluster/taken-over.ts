@@ -1,3 +1,5 @@
+import { LRUCache } from "lru-cache";
+import type { Identity } from "../../policies/callers/caller.ts";
 import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
 import { parseBody, refusesNewWork, serveHere } from "../downstream/endpoint.ts";
 import { type Responder, respondWithError } from "../downstream/http-exchange.ts";
@@ -17,6 +19,8 @@ interface Served {
 /** The requests that this replica serves for sockets that another has. */
 export class TakenOver {
   readonly #served = new Map<string, Served>();
+  /** What is worked out for a login is kept by its claims' object, and each frame brings a new one. */
+  readonly #identities = new LRUCache<string, Identity>({ max: 1000, memoMethod: (json) => JSON.parse(json) });
   readonly #watch = setInterval(() => this.#dropForgotten(), FORGOTTEN_MS / 4).unref();
 
   constructor(
@@ -45,7 +49,7 @@ export class TakenOver {
     const { gateway } = this;
     const responder = this.#responderFor(from, exchange);
     // The policy here decides too, since replicas do not reload at the same instant.
-    const caller = gateway.rules.authenticator.recall(identity, slug);
+    const caller = gateway.rules.authenticator.recall(this.#identities.memo(JSON.stringify(identity)), slug);
     if (!caller) return respondWithError(responder, 503, "The replica that serves this caller does not know it");
     const admitted = { method, headers, body, caller, slug };
     const parsed = parseBody(gateway, admitted);

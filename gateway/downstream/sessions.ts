@@ -3,6 +3,7 @@ import type { Caller } from "../../policies/callers/caller.ts";
 import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS } from "../../upstreams/protocol/eras.ts";
 import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
 import { ErrorCode, errorReply, type Reply } from "../../upstreams/protocol/messages.ts";
+import { inBatches } from "../cluster/batches.ts";
 import { SESSION_IDLE_MS } from "../cluster/session-store.ts";
 import type { Gateway } from "../gateway.ts";
 import { oversizeCapabilities, routedCapabilities } from "../relay/capabilities.ts";
@@ -10,6 +11,7 @@ import { sessionScope } from "../relay/server-access.ts";
 import { Session, type SessionRecord } from "../relay/session.ts";
 
 const SWEEP_MS = 60_000;
+const UNSAVED = 0;
 
 interface Held {
   readonly session: Session;
@@ -82,8 +84,10 @@ export class Sessions {
     await this.gateway.cluster?.sessions.save(session.toRecord());
   }
 
-  saveAll(): void {
-    for (const { session } of this.#byId.values()) void this.save(session);
+  /** For a Redis that has lost its records, or was not there to take them. */
+  saveAll(): Promise<void> {
+    for (const held of this.#byId.values()) held.savedAt = UNSAVED;
+    return inBatches(this.#byId.values(), ({ session }) => this.save(session));
   }
 
   async end(session: Session): Promise<void> {
@@ -101,7 +105,10 @@ export class Sessions {
   /** Lets go of a caller that another replica now serves. Its streams reconnect there, and its calls here finish. */
   handOver(callerId: string): void {
     for (const session of this.#byCaller.get(callerId) ?? []) {
-      if (session.inFlight.size === 0 && this.#byId.get(session.id)?.isDurable) this.#release(session);
+      const held = this.#byId.get(session.id);
+      if (session.inFlight.size > 0 || !held?.isDurable) continue;
+      if (held.savedAt === UNSAVED) void this.save(session);
+      this.#release(session);
     }
   }
 

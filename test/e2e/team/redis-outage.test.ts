@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { within } from "../../../upstreams/waiting.ts";
 import { startGateway } from "../../support/gateway.ts";
 import { hasRedis } from "../../support/redis.ts";
 import { wireClient } from "../../support/wire.ts";
@@ -45,7 +46,9 @@ describe.skipIf(!hasRedis)("replicas and their Redis", () => {
     for (const { begin, end } of OUTAGES) {
       await expectWorking();
       await redis[begin]();
-      for (const answer of await callEach(begin)) expect(textOf(answer)).toMatch(/Rate limit/);
+      // It takes under a second. The bound allows for a busy machine, but not for the 5 s of a command's own timeout.
+      const answers = await within(3000, callEach(begin));
+      expect(answers?.map(textOf)).toEqual(replicas.map(() => expect.stringMatching(/Rate limit/)));
       await expect.poll(() => Promise.all(replicas.map(readiness))).toEqual([503, 503]);
       expect((await fetch(`${replicas[0].base}/healthz`)).status).toBe(200);
       expect(heardWith(servers.legacy, begin)).toEqual([]);
@@ -73,7 +76,7 @@ describe.skipIf(!hasRedis)("replicas and their Redis", () => {
     }
   });
 
-  test("an empty Redis is given back the sessions, but not one that ended meanwhile", async () => {
+  test("an empty Redis is given back the sessions, with those that began or ended meanwhile", async () => {
     const redis = await aRedis();
     const { policy, servers } = await teamPolicy(["ada"], { redis: { url: redis.url } });
     const replicas = await startReplicas(policy);
@@ -86,14 +89,15 @@ describe.skipIf(!hasRedis)("replicas and their Redis", () => {
     expect(textOf(await passedOn)).toMatch(/outcome is unknown/);
     expect((await kept.request("ping", {}, { to: other.url() })).status).toBe(503);
     expect((await fetch(other.url(), { method: "DELETE", headers: ended.headers })).status).toBe(200);
+    const begun = await wireClient("legacy", other.url(), { token: "ada-token" });
     await redis.start();
     await expectRedis(replicas, 1);
     await expect.poll(async () => (await ended.request("ping", {}, { to: home.url() })).status).toBe(404);
-    await expect.poll(() => redis.call("KEYS", "*:session:*")).toHaveLength(2);
+    await expect.poll(() => redis.call("KEYS", "*:session:*")).toHaveLength(3);
 
     await Promise.all(replicas.map(({ stop }) => stop("SIGKILL")));
     const to = (await startGateway(policy, { env: { MODEGATE_SECRET: "sessions outlast a new key" } })).url();
-    expect((await kept.request("ping", {}, { to })).status).toBe(200);
+    for (const session of [kept, begun]) expect((await session.request("ping", {}, { to })).status).toBe(200);
     expect((await ended.request("ping", {}, { to })).status).toBe(404);
   });
 });
