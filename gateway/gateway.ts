@@ -79,12 +79,15 @@ export class Gateway {
     return rules;
   }
 
-  /** Lets the calls in flight finish, for ten seconds at most, and answers the rest with an error. */
-  async drain(): Promise<void> {
+  /**
+   * Lets the calls in flight finish, for ten seconds at most, and answers the rest with an error.
+   * @param isWriting Whether some answer has yet to reach its client.
+   */
+  async drain(isWriting: () => boolean): Promise<void> {
     this.isDraining = true;
     await this.#whileBusy(
       DRAIN_MS,
-      () => this.inFlight.size > 0 || this.parking.size > 0 || this.cluster?.passedOn.hasCalls,
+      () => this.inFlight.size > 0 || isWriting() || this.parking.size > 0 || this.cluster?.passedOn.hasCalls,
     );
     this.parking.abandonAll(Interruption.shutdown);
     for (const { cancellation } of this.inFlight) cancellation.cancel(Interruption.shutdown);

@@ -54,7 +54,7 @@ export class Connection implements LinkOwner {
   constructor(
     private readonly host: ConnectionHost,
     public tenant: Tenant,
-    room: Promise<unknown> | undefined,
+    room: Promise<unknown>,
   ) {
     this.log = host.log;
     this.capabilities = tenant.capabilities;

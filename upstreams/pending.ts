@@ -15,6 +15,8 @@ export interface Call {
   /** For an HTTP server. */
   readonly headers: Readonly<Record<string, string>> | undefined;
   readonly cancellation: Cancellation;
+  /** True while no request of the client's is open, because it has been sent away to find an answer. */
+  readonly isParked?: boolean;
   notify(notification: Notification): void;
   /** Never rejects. `withdrawn` is cancelled when the server no longer wants the answer. */
   ask(question: Notification, withdrawn: Cancellation): Promise<Reply>;
@@ -37,11 +39,17 @@ const SENT_TOGETHER_MS = 20;
 
 /** The call that a message most likely belongs to, where the message names none. It never crosses sessions. */
 export function likelyCall(requests: Iterable<Pending>): Pending | "several-sessions" | undefined {
-  const calls = [...requests].filter(({ call }) => call);
+  const all = [...requests].filter(({ call }) => call);
+  // A parked call may have been abandoned, and must not keep other sessions from being asked until it expires.
+  const calls = preferring(all, ({ call }) => !call?.isParked);
   if (calls.some(({ call }) => call?.session !== calls[0]?.call?.session)) return "several-sessions";
-  const notAsking = calls.filter(({ openQuestions }) => openQuestions === 0);
-  const candidates = notAsking.length > 0 ? notAsking : calls;
+  const candidates = preferring(calls, ({ openQuestions }) => openQuestions === 0);
   // Servers mostly ask as a call begins, and begin calls in the order of their arrival.
   const newest = candidates.at(-1)?.sentAt ?? 0;
   return candidates.find(({ sentAt }) => newest - sentAt <= SENT_TOGETHER_MS);
+}
+
+function preferring(requests: Pending[], isLikelier: (request: Pending) => boolean): Pending[] {
+  const likelier = requests.filter(isLikelier);
+  return likelier.length > 0 ? likelier : requests;
 }

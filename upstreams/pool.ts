@@ -15,6 +15,8 @@ export interface Profile {
   /** From a connection that no client had touched, so that anyone of the profile may see it. */
   listing?: Listing;
   listedAt: number;
+  /** False while only the gateway itself has wanted the lists, as it does at its start. */
+  hasClients?: boolean;
   /** Started only to fetch lists. The first tenant to call takes it over. */
   spare?: Connection;
   /** A scope has several only when its clients' forwarded roots differ. The latest used is last. */
@@ -133,10 +135,20 @@ export class Pool {
 
   #create(tenant: Tenant, profile: Profile): Connection {
     if (this.#isClosed) throw new UpstreamFailure("unreachable", "was stopped");
-    const connection = new Connection(this.host, tenant, this.#makeRoom(tenant));
+    const room = Promise.all([this.#stopUnwantedSpare(), this.#makeRoom(tenant)]);
+    const connection = new Connection(this.host, tenant, room);
     this.#members.set(connection, { profile });
     this.#stopWhenIdle(connection);
     return connection;
+  }
+
+  /** Most clients differ from the one that the gateway first lists for, and a server should not run twice for that. */
+  #stopUnwantedSpare(): Promise<void> | undefined {
+    for (const [connection, { profile }] of this.#members) {
+      const isUnwanted = profile.spare === connection && !profile.hasClients;
+      if (isUnwanted && connection.listing && "command" in connection.tenant.endpoint) return this.remove(connection);
+    }
+    return undefined;
   }
 
   #makeRoom(tenant: Tenant, claimed?: Connection): Promise<void> | undefined {
@@ -168,10 +180,16 @@ export class Pool {
     const idleMs = this.host.settings.idleTimeout * 1000;
     const isListing = connection.isStarting || (connection.link && !connection.listing);
     // The last connection of a failing server goes on trying, or nothing would notice its return.
-    const isNeeded = connection.isBusy || isListing || (this.host.isFailing && this.#members.size === 1);
+    const isLastHope = this.host.isFailing && this.#members.size === 1;
+    const isNeeded = connection.isBusy || isListing || (isLastHope && connection.failure);
     const leftMs = isNeeded ? Math.max(idleMs, 100) : connection.lastUsedAt + idleMs - Date.now();
-    if (leftMs <= 0 && member.idleTimer) void this.remove(connection);
-    else member.idleTimer = after(Math.max(leftMs, 1), () => this.#stopWhenIdle(connection));
+    if (leftMs > 0 || !member.idleTimer) {
+      member.idleTimer = after(Math.max(leftMs, 1), () => this.#stopWhenIdle(connection));
+      return;
+    }
+    void this.remove(connection);
+    // It started well and has since stopped answering, which a new start may cure.
+    if (isLastHope) this.startSpare(connection.tenant);
   }
 
   #forgetIdleProfile(): void {

@@ -91,6 +91,7 @@ export class Upstream {
 
   /** As `fetchLists`, but a server that has once taken longer than `limitMs` is not waited for again until it answers. */
   waitForLists(tenant: Tenant, limitMs: number, asked?: Capability): Promise<unknown> | undefined {
+    this.pool.profileFor(tenant).hasClients = true;
     const pending = this.fetchLists(tenant, asked)?.then(
       () => true,
       () => true,

@@ -2,6 +2,7 @@ import { within } from "../../upstreams/waiting.ts";
 import type { PolicySource } from "../config/load.ts";
 import type { Gateway } from "../gateway.ts";
 import { Reloader } from "../reload.ts";
+import { flushSpans } from "../telemetry/tracing.ts";
 import { UsageError } from "./usage-error.ts";
 
 const LAST_OUTPUT_MS = 1000;
@@ -43,6 +44,7 @@ export async function exit({ log }: Gateway): Promise<never> {
   const written = [
     new Promise((resolve) => process.stdout.write("", resolve)),
     new Promise((resolve) => log.flush(resolve)),
+    flushSpans(),
   ];
   await within(LAST_OUTPUT_MS, Promise.all(written));
   process.exit(0);

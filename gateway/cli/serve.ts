@@ -3,6 +3,7 @@ import { loadPolicy, type PolicySource } from "../config/load.ts";
 import { Gateway } from "../gateway.ts";
 import { safeReach } from "../http/reach.ts";
 import { listenHttp } from "../http/server.ts";
+import { isWriting } from "../http/socket-responder.ts";
 import { warmUp } from "../relay/warm-up.ts";
 import { createLog } from "../telemetry/log.ts";
 import { Metrics } from "../telemetry/metrics.ts";
@@ -29,7 +30,7 @@ export async function serve(source: PolicySource): Promise<void> {
 
   await toldToStop;
   log.info("shutting down");
-  await gateway.drain();
+  await gateway.drain(isWriting);
   await gateway.close();
   await http.close();
   await exit(gateway);

@@ -18,7 +18,7 @@ export async function stdio(source: PolicySource, slug: string | undefined): Pro
   }
   const { toldToStop } = await begin(gateway, source);
   await Promise.race([toldToStop, serveStdio(gateway, mode.slug, process.stdin, process.stdout)]);
-  await gateway.drain();
+  await gateway.drain(() => process.stdout.writable && process.stdout.writableLength > 0);
   await gateway.close();
   await exit(gateway);
 }

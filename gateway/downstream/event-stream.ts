@@ -4,8 +4,8 @@ import { messageEvent, type Responder, type ResponseHeaders } from "./http-excha
 import type { Encoded } from "./wire.ts";
 
 const TICK_MS = 1000;
-// Proxies and clients cut a response that is silent for long. With the tick, this keeps a gap within 15 s.
-const QUIET_TICKS = 15;
+// Proxies and clients cut a response that is silent for long. Ticks come a little late, so this keeps a gap within 15 s.
+const QUIET_TICKS = 14;
 
 const unfinished = new Set<EventStream>();
 setInterval(() => {

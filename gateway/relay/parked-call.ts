@@ -30,6 +30,10 @@ export class ParkableCall extends RelayedCall {
     this.cancellation = new Cancellation();
   }
 
+  get isParked(): boolean {
+    return this.#endRound === undefined;
+  }
+
   begin(reply: Promise<Reply>): Promise<RoundEnd> {
     const settled = () => {
       this.#reply = reply;
