@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { asFailure, UpstreamFailure } from "./failure.ts";
-import { type Greeting, offers } from "./handshake.ts";
+import { offers } from "./handshake.ts";
 import type { Link } from "./link.ts";
 import { ListKeeper } from "./list-keeper.ts";
 import { listen } from "./listen.ts";
@@ -18,9 +18,7 @@ const HEALTH_CHECK_MS = 10_000;
 const STABLE_MS = 30_000;
 
 /** A link that has had its handshake, and what lasts only as long as it does. */
-export interface Live {
-  readonly link: Link;
-  readonly greeting: Greeting;
+export interface Live extends Opened {
   readonly lists: ListKeeper;
   readonly since: number;
   logLevel?: LogLevel;

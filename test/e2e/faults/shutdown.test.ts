@@ -63,6 +63,18 @@ describe("on SIGTERM", () => {
     expect(servers.plain.livePids()).toEqual([]);
   });
 
+  test("a second signal ends the gateway at once, and its servers with it", async () => {
+    const { servers, mcpServers } = await plainServers({ plain: {} });
+    const gateway = await startGateway({ mcpServers });
+    await beginCall(await wireClient("legacy", gateway.url()), "plain__hold", { tag: "open" }).first(
+      "notifications/message",
+    );
+    void gateway.stop();
+    await expect.poll(() => readiness(gateway)).toBe(503);
+    expect(await gateway.stop()).toBe(1);
+    await expectEnded(servers.plain.pids());
+  });
+
   test("a large result that a client is still reading arrives whole", async () => {
     const gateway = await startGateway({ mcpServers: (await plainServers({ plain: {} })).mcpServers });
     const client = await wireClient("modern", gateway.url());

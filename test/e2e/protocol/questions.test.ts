@@ -15,12 +15,8 @@ import {
 } from "../../support/conversation.ts";
 import { startGateway } from "../../support/gateway.ts";
 import { wireClient } from "../../support/wire.ts";
+import { NAMES, PAIRS, SERVERS } from "./era-pairs.ts";
 
-const SERVERS = ERAS.flatMap((era) =>
-  ["stdio", "http"].map((transport) => [`${era}-${transport}`, { era, transport }]),
-);
-const NAMES = SERVERS.map(([name]) => name);
-const PAIRS = ERAS.flatMap((era) => NAMES.map((name) => ({ era, name })));
 const capabilities = { elicitation: { form: {}, url: {} }, sampling: {} };
 const accept = (answer) => ({ action: "accept", content: { answer } });
 const sampled = { role: "assistant", model: "test", content: { type: "text", text: "Paris" } };
