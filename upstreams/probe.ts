@@ -13,6 +13,7 @@ const DISCOVER_MS = 2000;
 const PROBE_MS = 10_000;
 // Long enough for `npx` to download a server.
 const START_MS = 120_000;
+const PACKAGE_RUNNER = /(?:^|[\s/\\])(?:npx|npm|pnpm|pnpx|yarn|bunx|uvx?|pipx|docker|podman)(?:\.cmd|\.exe)?(?:\s|$)/i;
 
 export interface Opened {
   readonly link: Link;
@@ -53,22 +54,23 @@ export class Probe {
     const legacy = (link: Link) => initialize(link, attempt.owner.capabilities);
     if (this.protocol !== "auto") {
       this.era = this.protocol;
-      return start(attempt, START_MS, this.protocol === "modern" ? discover : legacy);
+      return start(attempt, this.protocol === "modern" ? discover : legacy);
     }
     const legacyFirst = (link: Link) => legacy(link).catch(orElse(() => discover(link)));
-    if (wantsLegacy && this.servesBothEras) return start(attempt, START_MS, legacyFirst);
+    if (wantsLegacy && this.servesBothEras) return start(attempt, legacyFirst);
 
     const isFirst = this.era === undefined;
     let opened: Opened;
-    if (this.era === "legacy") opened = await start(attempt, START_MS, legacyFirst);
+    if (this.era === "legacy") opened = await start(attempt, legacyFirst);
     else if (this.era === "modern") {
-      opened = await start(attempt, START_MS, (link) => discover(link).catch(orElse(() => legacy(link))));
+      opened = await start(attempt, (link) => discover(link).catch(orElse(() => legacy(link))));
     } else {
-      opened = await start(attempt, PROBE_MS, (link) => probe(link, legacy)).catch((error: unknown) => {
+      const probing = (link: Link) => unlessWedged(link, attempt.endpoint, probe(link, legacy));
+      opened = await start(attempt, probing).catch((error: unknown) => {
         const { kind } = asFailure(error);
         // Only a process can have been spoilt by the probe. A URL may just be slow.
         const tryAgain = "command" in attempt.endpoint ? kind !== "unreachable" : kind === "timeout";
-        return tryAgain ? start(attempt, START_MS, legacyFirst) : Promise.reject(error);
+        return tryAgain ? start(attempt, legacyFirst) : Promise.reject(error);
       });
     }
     if (isFirst && opened.link.era === "modern" && opened.link.isOverStreamableHttp) {
@@ -94,6 +96,16 @@ async function probe(link: Link, legacy: (link: Link) => Promise<Handshake>): Pr
   return legacy(link).catch(async (error: unknown) => (await within(DISCOVER_MS, modern)) ?? Promise.reject(error));
 }
 
+async function unlessWedged(link: Link, endpoint: Endpoint, probing: Promise<Handshake>): Promise<Handshake> {
+  const handshake = await within(PROBE_MS, probing);
+  if (handshake) return handshake;
+  // A download must not be cut short. It is over if the server has complained of the probe.
+  const mayDownload = "command" in endpoint && PACKAGE_RUNNER.test([endpoint.command, ...endpoint.args].join(" "));
+  if (mayDownload && !link.transport.stderrTail?.includes("server/discover"))
+    return unlessWedged(link, endpoint, probing);
+  throw new UpstreamFailure("timeout", `did not answer the probe within ${PROBE_MS / 1000} s`);
+}
+
 async function connect({ endpoint, owner, stopped }: Attempt): Promise<Link> {
   const open = await transportFor(endpoint);
   if (stopped.cancelled) throw new UpstreamFailure("unreachable", "was stopped");
@@ -102,7 +114,7 @@ async function connect({ endpoint, owner, stopped }: Attempt): Promise<Link> {
   return link;
 }
 
-async function start(attempt: Attempt, limitMs: number, greet: (link: Link) => Promise<Handshake>): Promise<Opened> {
+async function start(attempt: Attempt, greet: (link: Link) => Promise<Handshake>): Promise<Opened> {
   const link = await connect(attempt);
   const greeted = async () => {
     const handshake = await greet(link);
@@ -110,8 +122,8 @@ async function start(attempt: Attempt, limitMs: number, greet: (link: Link) => P
     return handshake.greeting;
   };
   try {
-    const greeting = await within(limitMs, greeted());
-    if (!greeting) throw new UpstreamFailure("timeout", `did not answer the handshake within ${limitMs / 1000} s`);
+    const greeting = await within(START_MS, greeted());
+    if (!greeting) throw new UpstreamFailure("timeout", `did not answer the handshake within ${START_MS / 1000} s`);
     if (link.failure) throw link.failure;
     return { link, greeting };
   } catch (error) {

@@ -19,7 +19,7 @@ export class StdioTransport implements Transport {
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #input: LineWriter;
   readonly #ended: Promise<true>;
-  #stderrTail = "";
+  stderrTail = "";
 
   constructor(
     { command, args, env, cwd }: CommandEndpoint,
@@ -69,7 +69,7 @@ export class StdioTransport implements Transport {
   #readStderr({ log }: Receiver): void {
     const budget = new LogBudget();
     this.#child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.#stderrTail = (this.#stderrTail + text).slice(-STDERR_TAIL_CHARS);
+      this.stderrTail = (this.stderrTail + text).slice(-STDERR_TAIL_CHARS);
       if (budget.spend())
         log.info({ stderr: text.slice(0, STDERR_TAIL_CHARS).trimEnd() }, "the server wrote to stderr");
     });
@@ -89,7 +89,7 @@ export class StdioTransport implements Transport {
         child.stdout.destroy();
         child.stderr.destroy();
         const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
-        resolve(new UpstreamFailure("broken", how, this.#stderrTail.trim()));
+        resolve(new UpstreamFailure("broken", how, this.stderrTail.trim()));
       });
     });
   }

@@ -1,4 +1,7 @@
+import { chmodSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { scratchFolder } from "../../support/cleanup.ts";
 import { as, callers, jsonOf, listen, plainServers } from "../../support/conversation.ts";
 import { startGateway } from "../../support/gateway.ts";
 import { startGatewayWithClock } from "../../support/movable-clock.ts";
@@ -108,4 +111,21 @@ describe("an old server that is given server/discover", () => {
     expect(servers[name].livePids()).toHaveLength(2);
     expect(servers[name].heard("server/discover")).toHaveLength(1);
   });
+});
+
+test.each([
+  { does: "is still downloading", says: "added 1 package", starts: 1 },
+  { does: "runs a server that has choked on the probe", says: "invalid method server/discover", starts: 2 },
+])("a package runner that $does has $starts start(s) in 20 s", async ({ says, starts }) => {
+  const npx = `#!/bin/sh\necho '${says}' >&2; printf . >> starts; until [ -e done ]; do sleep 0.1; done; exec "$@"`;
+  const cwd = scratchFolder({ npx });
+  chmodSync(join(cwd, "npx"), 0o755);
+  const { command, args } = (await plainServers({ slow: {} })).mcpServers.slow;
+  const slow = { command: join(cwd, "npx"), args: [command, ...args], cwd };
+  const gateway = await startGatewayWithClock({ limits: { listWaitSeconds: 1 }, mcpServers: { slow } });
+  await expect.poll(() => gateway.output.stderr).toContain(says);
+  await gateway.skip(20);
+  writeFileSync(join(cwd, "done"), "");
+  expect(jsonOf(await (await wireClient("modern", gateway.url())).call("slow__echo")).server).toBe("slow");
+  expect(readFileSync(join(cwd, "starts"), "utf8")).toHaveLength(starts);
 });
