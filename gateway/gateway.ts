@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { BucketStore } from "../policies/rate-limit/bucket-store.ts";
 import { MemoryBuckets } from "../policies/rate-limit/memory-store.ts";
+import { InFlight } from "../upstreams/protocol/in-flight.ts";
 import type { Cluster } from "./cluster/cluster.ts";
 import { Sealer } from "./cluster/sealer.ts";
 import type { SharedState } from "./cluster/shared-state.ts";
@@ -31,7 +32,7 @@ export class Gateway {
   readonly sessions = new Sessions(this);
   readonly parking = new Parking();
   readonly links = new LearntLinks();
-  readonly inFlight = new Set<ClientRequest>();
+  readonly inFlight = new InFlight<ClientRequest, true>();
   metrics: Metrics | undefined;
   cluster: Cluster | undefined;
   isDraining = false;
@@ -90,7 +91,7 @@ export class Gateway {
       () => this.inFlight.size > 0 || isWriting() || this.parking.size > 0 || this.cluster?.passedOn.hasCalls,
     );
     this.parking.abandonAll(Interruption.shutdown);
-    for (const { cancellation } of this.inFlight) cancellation.cancel(Interruption.shutdown);
+    for (const { cancellation } of this.inFlight.keys()) cancellation.cancel(Interruption.shutdown);
     await this.#whileBusy(LAST_ANSWERS_MS, () => this.inFlight.size > 0);
   }
 

@@ -1,6 +1,7 @@
 import { type Call, likelyCall, type Pending } from "./pending.ts";
 import { Cancellation } from "./protocol/cancellation.ts";
 import { Meta } from "./protocol/eras.ts";
+import type { InFlight } from "./protocol/in-flight.ts";
 import {
   ErrorCode,
   errorReply,
@@ -33,7 +34,7 @@ export class Inbox {
   #hasSeveralCallers = false;
 
   constructor(
-    private readonly pending: ReadonlyMap<unknown, Pending>,
+    private readonly pending: Pick<InFlight<unknown, Pending>, "get" | "values">,
     private readonly addressee: Addressee,
   ) {}
 

@@ -5,7 +5,8 @@ import { type Addressee, Inbox } from "./inbox.ts";
 import type { Call, Pending } from "./pending.ts";
 import type { Cancellation } from "./protocol/cancellation.ts";
 import { type Era, Meta, MODERN_VERSION } from "./protocol/eras.ts";
-import type { JsonObject } from "./protocol/json.ts";
+import { InFlight } from "./protocol/in-flight.ts";
+import { type JsonObject, merged } from "./protocol/json.ts";
 import { idNearEnds } from "./protocol/lines.ts";
 import {
   isRequest,
@@ -50,7 +51,7 @@ export class Link implements Receiver {
   readonly log: Logger;
   era: Era = "legacy";
   failure: UpstreamFailure | undefined;
-  readonly #pending = new Map<RequestId, Pending>();
+  readonly #pending = new InFlight<RequestId, Pending>();
   readonly #inbox: Inbox;
   readonly #noise = new LogBudget();
   #lastId = 0;
@@ -147,15 +148,14 @@ export class Link implements Receiver {
   #stamp(params: JsonObject, id: number, era: Era, call: Call | undefined): JsonObject {
     const sent = metaOf(params);
     const meta = sent?.progressToken === undefined ? sent : { ...sent, progressToken: id };
-    if (era === "legacy") return meta === sent ? params : { ...params, _meta: meta };
-    const _meta = {
-      ...meta,
+    if (era === "legacy") return meta === sent ? params : merged(params, { _meta: meta });
+    const declared = {
       [Meta.protocolVersion]: MODERN_VERSION,
       [Meta.clientInfo]: implementation,
       [Meta.clientCapabilities]: this.owner.capabilities,
       [Meta.logLevel]: call?.logLevel,
     };
-    return { ...params, _meta };
+    return merged(params, { _meta: meta ? merged(meta, declared) : declared });
   }
 
   #take(id: RequestId): Pending | undefined {

@@ -1,6 +1,7 @@
 import type { Caller } from "../../policies/callers/caller.ts";
 import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
 import type { HttpHeaders } from "../../upstreams/protocol/headers.ts";
+import { InFlight } from "../../upstreams/protocol/in-flight.ts";
 import {
   ErrorCode,
   encodeMessage,
@@ -39,7 +40,7 @@ interface Pipe {
 
 /** A client whose messages all share one two-way pipe, as on stdio and old SSE. */
 export class Channel {
-  readonly #modernInFlight = new Map<string | number, Cancellation>();
+  readonly #modernInFlight = new InFlight<string | number, Cancellation>();
   /** One for each message being served, so that what listens to it is let go with it. */
   readonly #hangUps = new Set<Cancellation>();
   readonly #outlet: Outlet = {

@@ -2,6 +2,7 @@ import type { Caller } from "../../policies/callers/caller.ts";
 import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
 import { Meta, MODERN_REQUEST_META } from "../../upstreams/protocol/eras.ts";
 import type { HttpHeaders } from "../../upstreams/protocol/headers.ts";
+import type { InFlight } from "../../upstreams/protocol/in-flight.ts";
 import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
 import { isLogLevel } from "../../upstreams/protocol/log-levels.ts";
 import {
@@ -35,7 +36,7 @@ export interface Origin {
   readonly hangUp: Cancellation;
 }
 
-type InFlight = Map<string | number, Cancellation>;
+type Cancellable = InFlight<string | number, Cancellation>;
 
 const CHANGE_THE_SESSION = new Set(["initialize", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"]);
 
@@ -101,7 +102,7 @@ export async function answerLegacy(
 
 /** Lets `notifications/cancelled` find the request. A request that its client has cancelled gets no answer. */
 export async function cancellable(
-  inFlight: InFlight,
+  inFlight: Cancellable,
   id: Request["id"],
   work: (cancellation: Cancellation) => Promise<Answer>,
 ): Promise<Answer | undefined> {
@@ -114,7 +115,7 @@ export async function cancellable(
   return cancellation.cancelled && !isInterruption(cancellation.reason) ? undefined : answer;
 }
 
-export function cancelNamed({ method, params }: Notification, inFlight: InFlight): void {
+export function cancelNamed({ method, params }: Notification, inFlight: Cancellable): void {
   if (method !== "notifications/cancelled" || !isRequestId(params?.requestId)) return;
   inFlight
     .get(idKey(params.requestId))

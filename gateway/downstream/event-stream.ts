@@ -1,3 +1,4 @@
+import { InFlight } from "../../upstreams/protocol/in-flight.ts";
 import { encodeMessage, type Message } from "../../upstreams/protocol/messages.ts";
 import type { Outlet } from "../relay/client-request.ts";
 import { messageEvent, type Responder, type ResponseHeaders } from "./http-exchange.ts";
@@ -7,9 +8,9 @@ const TICK_MS = 1000;
 // Proxies and clients cut a response that is silent for long. Ticks come a little late, so this keeps a gap within 15 s.
 const QUIET_TICKS = 14;
 
-const unfinished = new Set<EventStream>();
+const unfinished = new InFlight<EventStream, true>();
 setInterval(() => {
-  for (const stream of unfinished) stream.tick();
+  for (const stream of unfinished.keys()) stream.tick();
 }, TICK_MS).unref();
 
 /** A response that is plain JSON unless something has to be sent before its end. */
@@ -23,7 +24,7 @@ export class EventStream implements Outlet {
     canStream: boolean,
     private readonly headers?: ResponseHeaders,
   ) {
-    if (canStream) unfinished.add(this);
+    if (canStream) unfinished.set(this, true);
   }
 
   get #isWritable(): boolean {

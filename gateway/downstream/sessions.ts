@@ -135,7 +135,10 @@ export class Sessions {
   #expire(): void {
     const now = Date.now();
     const awaited = new Set(
-      [...this.gateway.inFlight].filter(({ hangUp }) => !hangUp.cancelled).map(({ session }) => session),
+      this.gateway.inFlight
+        .keys()
+        .filter(({ hangUp }) => !hangUp.cancelled)
+        .map(({ session }) => session),
     );
     for (const held of this.#byId.values()) {
       const { session } = held;

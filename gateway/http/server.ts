@@ -1,10 +1,10 @@
-import { maxHeaderSize } from "node:http";
+import { createServer, type IncomingMessage, maxHeaderSize, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import cors, { type FastifyCorsOptions } from "@fastify/cors";
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { addConsoleRoutes } from "../console/routes.ts";
 import { serveEndpoint } from "../downstream/endpoint.ts";
-import { respondWithError } from "../downstream/http-exchange.ts";
+import { type Responder, respondWithError } from "../downstream/http-exchange.ts";
 import { SseFront } from "../downstream/sse.ts";
 import { encodeAnswer } from "../downstream/wire.ts";
 import type { Gateway } from "../gateway.ts";
@@ -16,10 +16,13 @@ import { corsOptionsFor } from "./cors.ts";
 import { OriginGuard } from "./origins.ts";
 import { isLoopbackAddress } from "./reach.ts";
 import { METADATA_PATH, resourceMetadata } from "./resource-metadata.ts";
-import { responderFor } from "./socket-responder.ts";
+import { responderFor, SocketResponder } from "./socket-responder.ts";
 
 // For receiving a request. A response may take as long as it likes.
 const REQUEST_MS = 300_000;
+// Longer than the 60 s of common load balancers, so that they close an idle connection first.
+const KEEP_ALIVE_MS = 72_000;
+const PLAIN_MCP_PATH = /^\/mcp(?:\/([a-zA-Z\d-]+))?$/;
 
 type ModeRequest = FastifyRequest<{ Params: { slug?: string }; Querystring: { sessionId?: unknown } }>;
 
@@ -29,8 +32,19 @@ interface HttpServer {
 }
 
 export async function listenHttp(gateway: Gateway): Promise<HttpServer> {
+  const server = createServer({ requestTimeout: REQUEST_MS, keepAliveTimeout: KEEP_ALIVE_MS });
+  const address = () => server.address() as AddressInfo;
+  let guard: OriginGuard | undefined;
+  const currentGuard = () => {
+    const { policy } = gateway.rules;
+    if (guard?.policy !== policy) guard = new OriginGuard(policy, isLoopbackAddress(address().address));
+    return guard;
+  };
   const app = fastify({
-    requestTimeout: REQUEST_MS,
+    serverFactory: (route) =>
+      server.on("request", (request, response) => {
+        if (!serveDirectly(gateway, currentGuard(), request, response)) route(request, response);
+      }),
     forceCloseConnections: true,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: maxHeaderSize },
     frameworkErrors: (_error, _request, reply) => refuse(reply, 400, "The URL is malformed"),
@@ -44,14 +58,14 @@ export async function listenHttp(gateway: Gateway): Promise<HttpServer> {
     if (status < 500) refuse(reply, status, "The request is malformed");
     else responderFor(reply.hijack()).respond(status, encodeAnswer(undefined, gatewayFailed(gateway.log, error)));
   });
-  await guardEdge(app, gateway);
+  await guardEdge(app, gateway, currentGuard);
   addMcpRoutes(app, gateway);
   addOperationRoutes(app, gateway);
   addConsoleRoutes(app, gateway);
 
   const { host, port } = gateway.rules.policy.server;
   await app.listen({ host, port });
-  return { address: app.server.address() as AddressInfo, close: () => app.close() };
+  return { address: address(), close: () => app.close() };
 }
 
 function refuse(reply: FastifyReply, status: number, message: string): void {
@@ -62,15 +76,29 @@ function notFound(reply: FastifyReply): void {
   void reply.code(404).type("text/plain").send("Not found\n");
 }
 
+/**
+ * Serves a POST that no browser sent, which is nearly every request. It has no use for the router or for CORS, which
+ * would be a tenth of its cost. False for any other request, and for one to refuse, which Fastify then takes.
+ */
+function serveDirectly(
+  gateway: Gateway,
+  guard: OriginGuard,
+  request: IncomingMessage,
+  response: ServerResponse,
+): boolean {
+  const isPlain = request.method === "POST" && request.headers.origin === undefined;
+  const path = isPlain && PLAIN_MCP_PATH.exec(request.url ?? "");
+  if (!path || guard.refusal(request)) return false;
+  serveMcp(gateway, request, new SocketResponder(response, undefined), path[1]);
+  return true;
+}
+
+function serveMcp(gateway: Gateway, request: IncomingMessage, responder: Responder, slug: string | undefined): void {
+  admit(gateway, request, responder, slug, (admitted) => void serveEndpoint(gateway, admitted, responder));
+}
+
 /** Host and Origin first, then CORS, then authentication for any OPTIONS that was no preflight. */
-async function guardEdge(app: FastifyInstance, gateway: Gateway): Promise<void> {
-  let guard: OriginGuard | undefined;
-  const currentGuard = () => {
-    const { policy } = gateway.rules;
-    if (guard?.policy !== policy)
-      guard = new OriginGuard(policy, isLoopbackAddress((app.server.address() as AddressInfo).address));
-    return guard;
-  };
+async function guardEdge(app: FastifyInstance, gateway: Gateway, currentGuard: () => OriginGuard): Promise<void> {
   app.addHook("onRequest", (request, reply, done) => {
     const refusal = currentGuard().refusal(request.raw);
     if (refusal) refuse(reply, 403, refusal);
@@ -89,8 +117,7 @@ async function guardEdge(app: FastifyInstance, gateway: Gateway): Promise<void> 
 function addMcpRoutes(app: FastifyInstance, gateway: Gateway): void {
   const sse = new SseFront(gateway);
   app.all("/mcp/:slug?", ({ raw, params }: ModeRequest, reply) => {
-    const responder = responderFor(reply.hijack());
-    admit(gateway, raw, responder, params.slug, (admitted) => void serveEndpoint(gateway, admitted, responder));
+    serveMcp(gateway, raw, responderFor(reply.hijack()), params.slug);
   });
   app.all("/sse/:slug?", ({ raw, params: { slug }, query }: ModeRequest, reply) => {
     if (!gateway.rules.policy.server.sse) return notFound(reply);

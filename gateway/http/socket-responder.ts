@@ -22,7 +22,7 @@ const writing = new Set<SocketResponder>();
 export const isWriting = () => writing.size > 0;
 
 /** Writes to a client's socket, and drops a client that stops reading. */
-class SocketResponder implements Responder {
+export class SocketResponder implements Responder {
   readonly hangUp = new Cancellation();
   #backlog: Buffer[] = [];
   #backlogBytes = 0;

@@ -11,7 +11,9 @@ const CACHEABLE = new Set(["server/discover", "resources/read", ...LIST_KINDS.ma
 /** Adds what every modern result must carry. */
 export function stampModern(result: JsonObject, method: string, serverInfo: JsonObject): void {
   result.resultType ??= "complete";
-  result._meta = { ...metaOf(result), [Meta.serverInfo]: serverInfo };
+  const meta = metaOf(result) ?? {};
+  meta[Meta.serverInfo] = serverInfo;
+  result._meta = meta;
   if (result.resultType !== "complete" || !CACHEABLE.has(method)) return;
   result.ttlMs ??= 0;
   result.cacheScope = "private";

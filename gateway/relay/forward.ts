@@ -1,6 +1,6 @@
 import type { Connection } from "../../upstreams/connection.ts";
 import type { Era } from "../../upstreams/protocol/eras.ts";
-import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
+import { isObject, type JsonObject, merged } from "../../upstreams/protocol/json.ts";
 import { ErrorCode, metaOf, type Reply } from "../../upstreams/protocol/messages.ts";
 import type { Roots } from "../../upstreams/told-roots.ts";
 import type { Answer } from "./client-request.ts";
@@ -37,10 +37,10 @@ export async function forward(forwarding: Forwarding): Promise<Answer> {
   if (ticket?.asker === "url-error") refuseDeclinedUrls(params.inputResponses);
   // Tasks are not routed, and only the gateway says what a round carries.
   for (const key of ["task", "requestState", "inputResponses"]) if (key in params) params[key] = undefined;
-  if (trace?.headers) params._meta = { ...metaOf(params), ...trace.headers };
+  if (trace?.headers) params._meta = merged(metaOf(params), trace.headers);
   const mirrored = serverEra === "modern" && request.method === "tools/call";
   const headers = mirrored
-    ? { ...trace?.headers, ...outgoingParameterHeaders(target, params.arguments) }
+    ? merged(trace?.headers, outgoingParameterHeaders(target, params.arguments))
     : trace?.headers;
 
   if (serverEra === "modern") {

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../../upstreams/protocol/json.ts";
+import { isObject, type JsonObject, merged } from "../../upstreams/protocol/json.ts";
 import { ErrorCode, errorReply } from "../../upstreams/protocol/messages.ts";
 import type { Roots } from "../../upstreams/told-roots.ts";
 import type { Answer } from "./client-request.ts";
@@ -86,16 +86,16 @@ function holdToRoots(
   const { rules, view, request } = passage;
   const { access, name, definition } = target;
   const query = { rules, view, client: request, access, clientRoots };
-  const renamed = wanted.kind === "resource" ? { uri: name } : { name };
+  const renamed: JsonObject = wanted.kind === "resource" ? { uri: name } : { name };
   if (request.method === "completion/complete")
     return { ...params, ref: { ...(params.ref as JsonObject), ...renamed } };
   if (wanted.kind === "resource") {
     const decision = decideUri(query, name);
     if (!decision.allowed) throw unknownResource(request, wanted.name, decision.reason, decision.message);
   }
-  if (wanted.kind === "resource" || !access.enforcesRoots) return { ...params, ...renamed };
+  if (wanted.kind === "resource" || !access.enforcesRoots) return merged(params, renamed);
   const decision = decideArguments(query, name, (params.arguments ?? undefined) as JsonObject | undefined, definition);
-  if (decision.allowed) return { ...params, name, arguments: decision.arguments };
+  if (decision.allowed) return merged(params, { name, arguments: decision.arguments });
   // A prompt can embed the file that its argument names, and has no result that stands for an error.
   const { reason, message } = decision;
   throw new Refusal(reason, wanted.kind === "tool" ? toolError(message) : errorReply(ErrorCode.invalidParams, message));

@@ -47,7 +47,7 @@ export async function handle(gateway: Gateway, request: ClientRequest): Promise<
   const method = METHODS.get(request.method);
   let answer: Answer;
   let refusal: Refusal | undefined;
-  gateway.inFlight.add(request);
+  gateway.inFlight.set(request, true);
   try {
     if (!method || (method.era && method.era !== request.era)) throw unknownMethod(request.method);
     if (method.isCall) passage.trace = startTrace(request);

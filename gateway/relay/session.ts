@@ -1,4 +1,5 @@
 import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
+import { InFlight } from "../../upstreams/protocol/in-flight.ts";
 import { canonicalJson, type JsonObject } from "../../upstreams/protocol/json.ts";
 import type { LogLevel } from "../../upstreams/protocol/log-levels.ts";
 import {
@@ -45,7 +46,7 @@ export class Session implements SessionRecord {
   /** Whether the last question for roots went unanswered. */
   withholdsRoots = false;
   readonly listener: Listener;
-  readonly inFlight = new Map<string | number, Cancellation>();
+  readonly inFlight = new InFlight<string | number, Cancellation>();
   /** The URL elicitations that this client was sent, whose completion is its news alone. */
   elicitationIds: readonly unknown[] = [];
   #askingRoots: Promise<Roots | undefined> | undefined;

@@ -28,18 +28,23 @@ export interface AuditEntry {
 
 export type AuditLine = ReturnType<typeof lineOf>;
 
-const clip = (text: string | undefined) => text?.slice(0, MAX_FIELD_CHARS) ?? null;
+/** A slice would keep the whole of a client's text alive among the recent lines, so it is copied. */
+function clip(text: string): string {
+  return text.length > MAX_FIELD_CHARS ? structuredClone(text.slice(0, MAX_FIELD_CHARS)) : text;
+}
+
+const clipOrNull = (text: string | undefined) => (text === undefined ? null : clip(text));
 
 function lineOf(entry: AuditEntry, time: string) {
   return {
     time,
     caller: entry.caller ?? null,
-    mode: clip(entry.mode),
-    method: clip(entry.method),
+    mode: clipOrNull(entry.mode),
+    method: clipOrNull(entry.method),
     server: entry.server ?? null,
-    name: clip(entry.name),
+    name: clipOrNull(entry.name),
     decision: entry.decision,
-    reason: entry.reason.slice(0, MAX_FIELD_CHARS),
+    reason: clip(entry.reason),
     outcome: entry.outcome,
     durationMs: Math.round(entry.durationMs * 1000) / 1000,
     traceId: entry.traceId,

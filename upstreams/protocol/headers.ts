@@ -40,8 +40,8 @@ function mirroredName({ method, params }: Notification): unknown {
 
 export function standardHeaders(message: Notification): Record<string, string> {
   const name = mirroredName(message);
-  const headers = { "mcp-method": message.method };
-  return typeof name === "string" ? { ...headers, "mcp-name": encodeValue(name) } : headers;
+  const { method } = message;
+  return typeof name === "string" ? { "mcp-method": method, "mcp-name": encodeValue(name) } : { "mcp-method": method };
 }
 
 /** The header that is missing or differs from the body, if any. */

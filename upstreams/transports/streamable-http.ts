@@ -3,6 +3,8 @@ import type { UrlEndpoint } from "../endpoint.ts";
 import { UpstreamFailure } from "../failure.ts";
 import { Meta, MODERN_VERSION } from "../protocol/eras.ts";
 import { standardHeaders } from "../protocol/headers.ts";
+import { InFlight } from "../protocol/in-flight.ts";
+import { merged } from "../protocol/json.ts";
 import type { LineReader } from "../protocol/lines.ts";
 import { encodeMessage, isRequest, isResponse, type Message, metaOf, type RequestId } from "../protocol/messages.ts";
 import { after, backoffMs, within } from "../waiting.ts";
@@ -30,7 +32,7 @@ interface Stream {
 
 export class StreamableHttpTransport implements Transport {
   readonly #url: URL;
-  readonly #streams = new Map<RequestId | undefined, Stream>();
+  readonly #streams = new InFlight<RequestId | undefined, Stream>();
   #headers: Readonly<Record<string, string>>;
 
   constructor(
@@ -42,7 +44,7 @@ export class StreamableHttpTransport implements Transport {
   }
 
   async send(message: Message, extraHeaders?: Readonly<Record<string, string>>): Promise<void> {
-    const headers = { ...this.#headers, ...POST_HEADERS, ...extraHeaders };
+    const headers = Object.assign(merged(this.#headers, POST_HEADERS), extraHeaders);
     if (!isResponse(message) && metaOf(message.params)?.[Meta.protocolVersion]) {
       Object.assign(headers, standardHeaders(message), { "mcp-protocol-version": MODERN_VERSION });
     }
@@ -83,7 +85,7 @@ export class StreamableHttpTransport implements Transport {
     if (request) after(LINGER_MS, () => request.abort());
   }
 
-  abandon(id: RequestId): void {
+  abandon(id: RequestId | undefined): void {
     this.#streams.get(id)?.current?.abort();
     this.#streams.delete(id);
   }
@@ -103,8 +105,7 @@ export class StreamableHttpTransport implements Transport {
   }
 
   async close(): Promise<void> {
-    for (const { current } of this.#streams.values()) current?.abort();
-    this.#streams.clear();
+    for (const id of this.#streams.keys()) this.abandon(id);
     if (!this.hasSession) return;
     const goodbye: Stream = {};
     await within(GOODBYE_MS, this.#fetch(goodbye, "DELETE", this.#headers));
