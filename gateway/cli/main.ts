@@ -8,6 +8,7 @@ import { addCheckCommand, addExplainCommand, addLockCommand } from "./inspect-co
 import { addServeCommand, addStdioCommand } from "./run-commands.ts";
 import { addTokenCommand } from "./token.ts";
 import { UsageError } from "./usage-error.ts";
+import { keepYoungHeapSmall } from "./young-heap.ts";
 
 const EXAMPLES = `
 Examples:
@@ -21,6 +22,9 @@ const program = new Command("modegate")
   .description("An MCP gateway that gives each client only the servers of its mode")
   .version(implementation.version)
   .addHelpText("after", EXAMPLES)
+  .hook("preAction", (_program, command) => {
+    if (["serve", "stdio"].includes(command.name())) keepYoungHeapSmall();
+  })
   .exitOverride();
 
 const commands = [

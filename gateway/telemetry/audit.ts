@@ -6,7 +6,7 @@ import type { Policy } from "../config/policy.ts";
 import { logExactly } from "./log.ts";
 
 const FLUSH_MS = 100;
-const FLUSH_CHARS = 64 * 1024;
+const FLUSH_CHARS = 16 * 1024;
 const MAX_FIELD_CHARS = 1000;
 const RECENT_LINES = 200;
 

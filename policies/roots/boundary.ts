@@ -1,7 +1,7 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { contains, type Place } from "./places.ts";
 import { holdsProtected, isProtected } from "./protected-files.ts";
-import { type Listings, realLocation, spelledAsOnDisk } from "./real-location.ts";
+import { entryAt, type Listings, realLocation, spelledAsOnDisk } from "./real-location.ts";
 import { Refused } from "./refusals.ts";
 
 export interface BoundarySettings {
@@ -42,12 +42,12 @@ export class Boundary {
   /** Checks where an absolute path leads when the system opens it as it is, `..` and all. */
   follow(path: string): string {
     const { onDisk, protectedFiles, wholeTrees } = this.#settings;
-    const real = onDisk ? orRefuse(() => realLocation(path)) : resolve(path);
+    const entry = onDisk ? orRefuse(() => entryAt(path)) : undefined;
+    const real = onDisk ? orRefuse(() => realLocation(path, entry)) : resolve(path);
     if (!this.#isInside(real)) throw new Refused("outside");
     // A `url` server may well run on this host, so its text is compared with the files' names too.
-    if (onDisk ? orRefuse(() => isProtected(protectedFiles, real)) : protectedFiles.includes(real)) {
-      throw new Refused("protected");
-    }
+    const isProtectedOnDisk = () => isProtected(protectedFiles, real, real === path ? entry : entryAt(real));
+    if (onDisk ? orRefuse(isProtectedOnDisk) : protectedFiles.includes(real)) throw new Refused("protected");
     if (wholeTrees && holdsProtected(protectedFiles, real)) throw new Refused("holds protected");
     return real;
   }

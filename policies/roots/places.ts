@@ -38,7 +38,8 @@ export function effectiveRoots(
   clientUris: readonly string[] | undefined,
   onDisk: boolean,
 ): Place[] {
-  const placeAll = (paths: readonly string[]) => paths.flatMap((path) => (onDisk ? locate(path) : asText(path)) ?? []);
+  const placeAll = (paths: readonly string[]) =>
+    paths.map(onDisk ? locate : asText).filter((place) => place !== undefined);
   const own = modeRoots && placeAll(modeRoots);
   const clients = clientUris && placeAll(clientUris.slice(0, MAX_CLIENT_ROOTS).flatMap(clientRootPath));
   if (!own || !clients) return own ?? clients ?? [];

@@ -1,17 +1,15 @@
-import { statSync } from "node:fs";
+import { type Stats, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { contains, locate } from "./places.ts";
-import { entryAt } from "./real-location.ts";
 
 /** A file that is yet to be created has no spelling on a disk that ignores case. */
 const caseless = (path: string) => path.toLowerCase();
 
-/** Whether a real location is one of the files, under any of its names. */
-export function isProtected(files: readonly string[], real: string): boolean {
+/** Whether a real location is one of the files, under any of its names. `entry` is what is there now. */
+export function isProtected(files: readonly string[], real: string, entry: Stats | undefined): boolean {
   const wanted = caseless(real);
   if (files.some((file) => caseless(locate(file)?.real ?? file) === wanted)) return true;
 
-  const entry = files.length > 0 ? entryAt(real) : undefined;
   const isHardLinked = entry?.isFile() === true && entry.nlink > 1;
   return isHardLinked && files.map(inodeOf).includes(inodeOf(real));
 }

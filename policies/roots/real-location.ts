@@ -11,8 +11,8 @@ const SEPARATOR = sep === "/" ? /\// : /[\\/]/;
 export type Listings = Map<string, Map<string, string[]>>;
 
 /** Where an absolute path leads, whether or not anything is there yet. Throws where that cannot be told. */
-export function realLocation(path: string): string {
-  return entryAt(path) && unlessAbsent(() => realpathSync.native(path)) === path ? path : followSegments(path);
+export function realLocation(path: string, entry = entryAt(path)): string {
+  return entry && unlessAbsent(() => realpathSync.native(path)) === path ? path : followSegments(path);
 }
 
 /**

@@ -12,17 +12,15 @@ const PAUSE_MS = 5;
 const RECOVERY_MS = 5000;
 const HEAP_SAMPLES = 40;
 
-/** Ways for a visit to end: with a goodbye, without one, and in the middle of a call. */
-const DEPARTURES = [
-  (client, connection) => client.era === "legacy" && connection.exchange(client.farewell()),
-  () => {},
-  (client, connection) => Promise.race([connection.exchange(callJob(client, "slow").next()), sleep(20)]),
-];
+// An abandoned session is kept for an hour, which is longer than a soak, so sessions are abandoned in its warm-up only.
+const ABANDONED_SESSIONS = 500;
+
+const hangUpInMidCall = (client, connection) =>
+  Promise.race([connection.exchange(callJob(client, "slow").next()), sleep(20)]);
 
 /** Clients come and go while the policy is reloaded and servers are killed. The pace is steady, not the highest. */
 export async function soak({ minutes }) {
-  // Abandoned sessions stay until the limit makes room, so a low limit lets the heap settle within the warm-up.
-  const gateway = await startModegate({ callers: CALLERS, settings: { limits: { sessionsPerCaller: 50 } } });
+  const gateway = await startModegate({ callers: CALLERS });
   const callers = gateway.tokens.map((token) => ({ ...gateway, token, killedAt: Number.NEGATIVE_INFINITY }));
   const duration = minutes * 60_000;
   const deadline = Date.now() + duration;
@@ -52,7 +50,9 @@ export async function soak({ minutes }) {
         }
         await sleep(PAUSE_MS);
       }
-      await DEPARTURES[turn % DEPARTURES.length](client, connection);
+      if (turn % 3 === 0) await hangUpInMidCall(client, connection);
+      connection.close();
+      if (client.era === "legacy" && turn > 2 * ABANDONED_SESSIONS) await client.send(client.farewell());
     } finally {
       connection.close();
     }

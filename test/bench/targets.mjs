@@ -41,9 +41,12 @@ export const HEATS = [
     http: keepsPace(contenders.withHttpServer, "With an HTTP server"),
     memory: {
       contenders: [modegate, ...peers],
-      judge: (of, rows) => [
-        atMost("Memory / leanest peer", of(modegate).rssMiB / bestPeer(rows, "rssMiB", Math.min), 0.8),
-      ],
+      // A peer's memory depends on how it serves the era, so like is compared with like.
+      judge(of, rows) {
+        const { era, rssMiB } = of(modegate);
+        const sameEra = rows.filter((row) => row.era === era);
+        return [atMost("Memory / leanest peer", rssMiB / bestPeer(sameEra, "rssMiB", Math.min), 0.8)];
+      },
     },
   },
   { latency: ratio(modegateAlone, bareRelayAlone, "p50", atMost, "p50 on one connection / bare relay", 2) },
