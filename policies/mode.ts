@@ -1,4 +1,6 @@
-export type Exposure = "tools" | "prompts" | "resources";
+export const SLUG = /^[a-zA-Z0-9-]+$/;
+
+type Exposure = "tools" | "prompts" | "resources";
 
 /** A named view of the servers, with defaults applied. */
 export interface Mode {

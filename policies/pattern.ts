@@ -25,3 +25,8 @@ export function matchesTool(pattern: string, server: string, tool: string): bool
   }
   return false;
 }
+
+/** Whether a `SERVER/TOOL` pattern could cover some tool of the server, whose name may itself hold a slash. */
+export function mayNameServer(pattern: string, server: string): boolean {
+  return [...pattern.matchAll(/\//g)].some(({ index }) => matchesPattern(pattern.slice(0, index), server));
+}

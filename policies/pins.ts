@@ -1,9 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
-import { isJsonObject, sortedJson } from "./json.ts";
+import { sortedJson } from "./json.ts";
 import type { ToolDefinition } from "./mode.ts";
 
-const VERSION = 1;
+export const LOCK_VERSION = 1;
 
 /** A server may define one tool in several ways: by the client's capabilities, its roots or its credentials. */
 type Variants = ReadonlyMap<string, ToolDefinition>;
@@ -55,7 +53,7 @@ export class Pins {
       server,
       Object.fromEntries([...tools].map(([name, variants]) => [name, written(variants)])),
     ]);
-    const text = sortedJson({ lockVersion: VERSION, servers: Object.fromEntries(servers) }, 2);
+    const text = sortedJson({ lockVersion: LOCK_VERSION, servers: Object.fromEntries(servers) }, 2);
     // A model reads invisible characters, so whoever reviews the diff must see them too.
     return `${text.replace(/(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{DI}]/gu, escapeCharacter)}\n`;
   }
@@ -63,54 +61,6 @@ export class Pins {
   #toolsOf(server: string): ToolDefinition[] {
     return [...(this.#servers.get(server)?.values() ?? [])].flatMap((variants) => [...variants.values()]);
   }
-}
-
-/** A missing file pins nothing, so every tool is withheld until the first `modegate lock`. */
-export async function readPins(file: string): Promise<Pins> {
-  try {
-    return parsePins(JSON.parse(new TextDecoder().decode(await readFile(file))));
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    if (code === "ENOENT") return new Pins();
-    throw new Error(`The lock file ${file} cannot be used: ${message}`, { cause: error });
-  }
-}
-
-/** A reader sees the old file or the new one, never a part. A symlink stays a symlink. */
-export async function writePins(file: string, pins: Pins): Promise<void> {
-  const target = await realpath(file).catch(() => file);
-  const draft = `${target}.${randomUUID()}.tmp`;
-  try {
-    await writeFile(draft, pins.format(), { flag: "wx", flush: true });
-    await rename(draft, target);
-  } finally {
-    await rm(draft, { force: true });
-  }
-}
-
-function parsePins(lock: unknown): Pins {
-  const { lockVersion, servers } = isJsonObject(lock) ? lock : {};
-  if (typeof lockVersion === "number" && lockVersion > VERSION) {
-    throw new Error(`it has lockVersion ${lockVersion} and this Modegate reads ${VERSION}. Upgrade Modegate.`);
-  }
-  if (lockVersion !== VERSION)
-    throw new Error(`it has no "lockVersion": ${VERSION}, so modegate lock did not write it.`);
-  return new Pins(
-    entriesOf(servers, "servers").map(([server, tools]) => [
-      server,
-      entriesOf(tools, `servers.${server}`).flatMap(([name, variants]) =>
-        [variants].flat().map((tool) => {
-          if (isJsonObject(tool) && tool.name === name) return { ...tool, name };
-          throw new Error(`servers.${server}.${name} must be the definition of a tool with that name.`);
-        }),
-      ),
-    ]),
-  );
-}
-
-function entriesOf(value: unknown, key: string): [string, unknown][] {
-  if (!isJsonObject(value)) throw new Error(`${key} must be an object.`);
-  return Object.entries(value);
 }
 
 function changesBetween(server: string, before: ToolsByName, after: ToolsByName): PinChange[] {

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { SLUG } from "./mode.ts";
 
 const name = z.string().min(1);
-const slug = z.string().regex(/^[a-zA-Z0-9-]+$/, "expected only letters, digits and hyphens");
+const slug = z.string().regex(SLUG, "expected only letters, digits and hyphens");
 const toolRule = z
   .string()
   .regex(/^[^/]+\/./, "expected SERVER/TOOL, by the server's own names, as in files/write_file");
@@ -63,7 +64,7 @@ export const serverRuleSettings = z.strictObject({
   forwardRoots: z
     .boolean()
     .optional()
-    .describe("Passes a client's roots on in a mode without roots. By default on only where there is no auth."),
+    .describe("Passes a client's roots on in a mode without roots. By default on with no auth, if not shared."),
   pathArguments: z
     .record(name, z.array(name))
     .optional()

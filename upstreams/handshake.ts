@@ -1,3 +1,4 @@
+import type { InitializedNotification, InitializeRequestParams } from "@modelcontextprotocol/sdk/types.js";
 import { UpstreamFailure } from "./failure.ts";
 import { implementation } from "./identity.ts";
 import type { Link } from "./link.ts";
@@ -26,11 +27,16 @@ export async function discover(link: Link): Promise<Handshake> {
 }
 
 export async function initialize(link: Link, capabilities: JsonObject): Promise<Handshake> {
-  const params = { protocolVersion: LATEST_LEGACY_VERSION, capabilities, clientInfo: implementation };
+  const params: InitializeRequestParams = {
+    protocolVersion: LATEST_LEGACY_VERSION,
+    capabilities,
+    clientInfo: implementation,
+  };
   const result = accepted("initialize", await link.request("initialize", params, { era: "legacy" }));
   const version = LEGACY_VERSIONS.find((known) => known === result.protocolVersion);
-  if (!version)
+  if (!version) {
     throw new UpstreamFailure("refused", "chose an unknown protocol version", String(result.protocolVersion));
+  }
   link.transport.setVersion?.(version);
   return { version, greeting: greetingOf(result, result.serverInfo) };
 }
@@ -41,7 +47,7 @@ export async function conclude(link: Link, { version }: Handshake): Promise<void
   if (link.era === "modern") return;
   // The stream comes first, since servers ask for roots as soon as they are told that the handshake is over.
   await link.transport.listen?.();
-  await link.transport.send({ method: "notifications/initialized" });
+  await link.transport.send({ method: "notifications/initialized" } satisfies InitializedNotification);
 }
 
 function accepted(method: string, { result, error }: Reply): JsonObject {

@@ -1,4 +1,5 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
+import type { ClientRequest, ServerCapabilities } from "@modelcontextprotocol/sdk/types.js";
 import type { Greeting } from "./handshake.ts";
 import type { Link } from "./link.ts";
 import { flawOf } from "./protocol/definitions.ts";
@@ -6,13 +7,19 @@ import { headerParameters } from "./protocol/headers.ts";
 import { isObject, type JsonObject, stringifyJson } from "./protocol/json.ts";
 import { ErrorCode } from "./protocol/messages.ts";
 
-/** Each list's method, the field that identifies an item, and the capability that it belongs to. */
+interface ListSpec {
+  readonly method: ClientRequest["method"];
+  /** The field that identifies an item. */
+  readonly key: string;
+  readonly capability: keyof ServerCapabilities;
+}
+
 export const LISTS = {
   tools: { method: "tools/list", key: "name", capability: "tools" },
   prompts: { method: "prompts/list", key: "name", capability: "prompts" },
   resources: { method: "resources/list", key: "uri", capability: "resources" },
   resourceTemplates: { method: "resources/templates/list", key: "uriTemplate", capability: "resources" },
-} as const;
+} as const satisfies Record<string, ListSpec>;
 
 export type ListKind = keyof typeof LISTS;
 export type Capability = (typeof LISTS)[ListKind]["capability"];
@@ -40,7 +47,7 @@ const MAX_ITEMS = 100_000;
 const PAGE_TIMEOUT_MS = 60_000;
 
 export function digestOf(text: string | Buffer): string {
-  return createHash("sha256").update(text).digest("base64url");
+  return hash("sha256", text, "base64url");
 }
 
 export const emptyList: List = { items: new Map(), digest: digestOf("[]"), problems: [], complete: true };
@@ -59,7 +66,7 @@ export async function fetchList(link: Link, kind: ListKind): Promise<List> {
   let complete = true;
   let cursor: string | undefined;
   try {
-    do {
+    for (;;) {
       const { result, error } = await link.request(method, { cursor }, { timeoutMs: PAGE_TIMEOUT_MS });
       if (error?.code === ErrorCode.methodNotFound) break;
       if (error) throw new Error(error.message);
@@ -72,14 +79,12 @@ export async function fetchList(link: Link, kind: ListKind): Promise<List> {
         else if (typeof id === "string" && !items.has(id)) items.set(id, item);
       }
       cursor = typeof result.nextCursor === "string" && !cursors.has(result.nextCursor) ? result.nextCursor : undefined;
-      if (
-        cursor !== undefined &&
-        (cursors.add(cursor).size >= MAX_PAGES || items.size + problems.length >= MAX_ITEMS)
-      ) {
+      if (cursor === undefined) break;
+      if (cursors.add(cursor).size >= MAX_PAGES || items.size + problems.length >= MAX_ITEMS) {
         problems.push(`stopped reading ${method} at its bound of ${MAX_PAGES} pages or ${MAX_ITEMS} items`);
         break;
       }
-    } while (cursor !== undefined);
+    }
   } catch (error) {
     complete = false;
     problems.push(`could not read all of ${method}: ${error instanceof Error ? error.message : error}`);
@@ -90,7 +95,7 @@ export async function fetchList(link: Link, kind: ListKind): Promise<List> {
 /** Only a server on modern HTTP reads `Mcp-Param-*` headers, so only there must a tool mark them properly. */
 function headerFlawOf({ inputSchema }: { inputSchema: JsonObject }, link: Link): string | undefined {
   try {
-    if (link.era === "modern" && link.transport.abandon) headerParameters(inputSchema);
+    if (link.era === "modern" && link.isOverStreamableHttp) headerParameters(inputSchema);
     return undefined;
   } catch (error) {
     return (error as Error).message;

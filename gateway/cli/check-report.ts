@@ -1,7 +1,7 @@
 import type { Cell, Row, Size } from "../inspect/grid.ts";
 import type { TestResult } from "../inspect/policy-tests.ts";
-import type { WithheldTool } from "../inspect/warnings.ts";
-import { counted, lines, table } from "./terminal.ts";
+import type { WithheldTool } from "../inspect/withheld.ts";
+import { counted, lines, modeLabel, table } from "./terminal.ts";
 
 export interface ServerLine {
   readonly name: string;
@@ -50,11 +50,7 @@ function grid({ servers, modes, everything, offline }: CheckReport): string {
   };
   const rows = table([
     ["Mode", ...servers.map(({ name }) => name), ...(everything ? ["Tools", "Tokens", "Of all"] : [])],
-    ...modes.map((mode) => [
-      mode.slug === "*" ? "(all)" : mode.slug,
-      ...mode.servers.map(cellText),
-      ...sizeCells(mode, mode.usesSearch),
-    ]),
+    ...modes.map((mode) => [modeLabel(mode.slug), ...mode.servers.map(cellText), ...sizeCells(mode, mode.usesSearch)]),
     ...(everything ? [["(with no gateway)", ...servers.map(() => ""), ...sizeCells(everything)]] : []),
   ]);
   const hasFurther = modes.some((mode) => mode.servers.some(({ withCapabilities }) => withCapabilities));
@@ -69,7 +65,7 @@ function pathArguments(report: CheckReport): string {
     groups.set(key, (groups.get(key) ?? new Set()).add(tool));
   }
   if (groups.size === 0) return "";
-  const modes = new Set(report.pathArguments.map(({ mode }) => (mode === "*" ? "(all)" : mode)));
+  const modes = new Set(report.pathArguments.map(({ mode }) => modeLabel(mode)));
   const found = [...groups].map(([key, tools]) => `${key} in ${[...tools].join(", ")}`);
   return lines([`Path arguments that roots cover, in ${[...modes].join(", ")}:`]) + lines(found, "  ");
 }

@@ -1,9 +1,10 @@
 import type { Gateway } from "../gateway.ts";
 import { safeReach } from "../http/reach.ts";
 import { ModeSurface, sizeOfEverything } from "../inspect/grid.ts";
+import { idleRules } from "../inspect/idle-rules.ts";
 import { runTests } from "../inspect/policy-tests.ts";
 import type { Offers } from "../inspect/survey.ts";
-import { idleRules, withheldTools } from "../inspect/warnings.ts";
+import { withheldTools } from "../inspect/withheld.ts";
 import type { Rulebook } from "../relay/rulebook.ts";
 import { tooManyTools } from "../relay/tool-count.ts";
 import { type CheckReport, formatReport, type ServerLine } from "./check-report.ts";

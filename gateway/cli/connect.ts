@@ -1,7 +1,8 @@
-import { isIPv6 } from "node:net";
 import { resolve } from "node:path";
 import { Argument, type Command } from "commander";
+import { SLUG } from "../../policies/mode.ts";
 import type { Policy } from "../config/policy.ts";
+import { localUrl, modeUrl } from "./addresses.ts";
 import { type Connection, clients } from "./connect-snippets.ts";
 import { configOption, policySource } from "./options.ts";
 import { UsageError } from "./usage-error.ts";
@@ -21,13 +22,10 @@ Examples:
   modegate connect claude-code --mode ask > .mcp.json
   modegate connect cursor --mode code --url https://mcp.example.com --token`;
 
-const modeUrl = (base: string, slug?: string) => `${base}/mcp${slug === undefined ? "" : `/${slug}`}`;
-
 function baseUrlOf({ publicUrl, host, port }: Policy["server"]): string {
   if (publicUrl) return publicUrl;
   if (port === 0) throw new UsageError("The policy's port is 0, so give the gateway's address with --url.");
-  if (host === "0.0.0.0" || host === "::") return `http://127.0.0.1:${port}`;
-  return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  return localUrl(host, port);
 }
 
 function slugIn({ modes, implicitMode, defaultMode }: Policy, asked: string | undefined): string | undefined {
@@ -57,7 +55,7 @@ async function fromPolicy({ config, mode, token }: ConnectOptions): Promise<Conn
 function fromAddress(address: string, { mode, token = false }: ConnectOptions): Connection {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) throw new UsageError("--url takes the gateway's http(s) address.");
-  if (mode !== undefined && !/^[a-zA-Z0-9-]+$/.test(mode)) throw new UsageError("--mode takes a mode's slug.");
+  if (mode !== undefined && !SLUG.test(mode)) throw new UsageError("--mode takes a mode's slug.");
   const [, prefix = "", slug] = /^(.*?)(?:\/mcp(?:\/([a-zA-Z0-9-]+))?)?\/?$/.exec(url.pathname) ?? [];
   return { url: modeUrl(url.origin + prefix, mode ?? slug), token };
 }

@@ -13,6 +13,8 @@ import { UsageError } from "./usage-error.ts";
 
 const policyFile = "modegate.yaml";
 
+const indent = (line: string) => `  ${line}`;
+
 async function slugsInRoomodes(folder: string): Promise<string[] | undefined> {
   const file = join(folder, ".roomodes");
   if (!existsSync(file)) return undefined;
@@ -62,8 +64,9 @@ export async function initFolder(folder: string, env: NodeJS.ProcessEnv): Promis
     `modes:   ${[...policy.modes.keys()].join(", ")}`,
     `servers: ${[...policy.servers.keys()].join(", ")}`,
   ];
-  if (secrets.names.length > 0)
+  if (secrets.names.length > 0) {
     facts.push(`secrets: ${secrets.names.join(", ")} (in ${secretsFolder}/, which git ignores)`);
+  }
   const steps = ["modegate check", "modegate serve", "modegate connect CLIENT --mode code"];
   if (servers.size > 0) steps.push("Then take the copied servers out of the client, so that it has only the gateway.");
   const lines = [
@@ -77,5 +80,3 @@ export async function initFolder(folder: string, env: NodeJS.ProcessEnv): Promis
   ];
   return `${lines.map((line) => line.replace(/(?!\n)\p{Cc}/gu, "\uFFFD")).join("\n")}\n`;
 }
-
-const indent = (line: string) => `  ${line}`;

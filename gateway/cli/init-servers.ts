@@ -74,7 +74,8 @@ export async function findServers(folder: string, env: NodeJS.ProcessEnv, notes:
     }
   }
   if (problems.failed) throw problems.toError();
-  if (existsSync(join(folder, ".codex/config.toml")))
+  if (existsSync(join(folder, ".codex/config.toml"))) {
     notes.push("Did not read .codex/config.toml: add its servers by hand.");
+  }
   return servers;
 }

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { stringify } from "yaml";
 import { sampleArchiveDirectory } from "../../upstreams/zim/launch.ts";
-import { shownName } from "../config/files/layer.ts";
+import { shownName } from "../config/files/paths.ts";
 import { type Node, toPlain } from "../config/tree.ts";
 
 export interface Findings {

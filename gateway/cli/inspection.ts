@@ -27,8 +27,9 @@ export async function inspect(
   look: (gateway: Gateway) => Promise<Findings>,
 ): Promise<never> {
   // Exiting, unlike dying by the signal, ends the servers' process groups.
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.on(signal, () => process.exit(128 + constants.signals[signal]));
+  }
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   const policy = await loadPolicy(policySource({ config: options.config }));
   const gateway = new Gateway(policy, "loopback", createLog("silent"));

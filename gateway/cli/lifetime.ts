@@ -7,7 +7,7 @@ import { UsageError } from "./usage-error.ts";
 
 const LAST_OUTPUT_MS = 1000;
 
-export interface Lifetime {
+interface Lifetime {
   /** Resolves on the first SIGTERM or SIGINT. A second one ends the process at once. */
   readonly toldToStop: Promise<void>;
 }

@@ -1,5 +1,6 @@
 import { relative } from "node:path";
-import { type PinChange, writePins } from "../../policies/pins.ts";
+import { writePins } from "../../policies/lock-file.ts";
+import type { PinChange } from "../../policies/pins.ts";
 import { askerOf, type InspectionOptions, inspect, surveyAloud } from "./inspection.ts";
 import { counted, lines, table } from "./terminal.ts";
 import { UsageError } from "./usage-error.ts";

@@ -26,14 +26,16 @@ export function configOption(): Option {
 }
 
 export function parsePort(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535)
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) {
     throw new InvalidArgumentError("A port is a whole number from 0 to 65535.");
+  }
   return Number(text);
 }
 
 export function parsePositive(text: string): number {
-  if (!(Number(text) > 0 && Number.isFinite(Number(text))))
+  if (!(Number(text) > 0 && Number.isFinite(Number(text)))) {
     throw new InvalidArgumentError("It must be a number above 0.");
+  }
   return Number(text);
 }
 

@@ -5,32 +5,28 @@ import type { Gateway } from "../gateway.ts";
 import { tooManyTools } from "../relay/tool-count.ts";
 import type { View } from "../relay/view.ts";
 import { needsCaller, plainViews } from "../relay/warm-up.ts";
-import { counted, printable, table } from "./terminal.ts";
+import { localUrl, modeUrl, withPort } from "./addresses.ts";
+import { counted, modeLabel, printable, table } from "./terminal.ts";
 
 /** Each mode's URL and tool count, and each server's state. */
 export function startupReport(gateway: Gateway, { address, port }: AddressInfo): string {
   const { policy } = gateway.rules;
-  const host =
-    address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address.includes(":") ? `[${address}]` : address;
-  const base = policy.server.publicUrl ?? `http://${host}:${port}`;
+  const base = policy.server.publicUrl ?? localUrl(address, port);
   const views = plainViews(gateway);
-  const modes = views.map(({ mode, catalog, servers }) => {
-    const isImplicit = mode === policy.implicitMode;
-    const url = isImplicit ? `${base}/mcp` : `${base}/mcp/${mode.slug}`;
-    return [
-      isImplicit ? "(all)" : mode.slug,
-      url,
-      String(catalog.tools.size),
-      [...servers.keys()].join(", ") || "none",
-    ];
-  });
+  const modes = views.map(({ mode: { slug }, catalog, servers }) => [
+    modeLabel(slug),
+    modeUrl(base, slug),
+    String(catalog.tools.size),
+    [...servers.keys()].join(", ") || "none",
+  ]);
   const servers = [...policy.servers.values()].map((server) => [server.name, ...stateOf(server, views)]);
   const warnings = views.flatMap(({ mode, catalog }) => tooManyTools(mode, catalog) ?? []);
+  const audience = policy.auth ? "with bearer auth" : "for this machine only";
   return [
     table([["Mode", "URL", "Tools", "Servers"], ...modes]),
     table([["Server", "State", ""], ...servers]),
     ...warnings.map((warning) => `Warning: ${printable(warning)}\n`),
-    `Listening on ${address.includes(":") ? `[${address}]` : address}:${port}, ${policy.auth ? "with bearer auth" : "for this machine only"}. Console: ${base}/console\n`,
+    `Listening on ${withPort(address, port)}, ${audience}. Console: ${base}/console\n`,
   ].join("\n");
 }
 

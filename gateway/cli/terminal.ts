@@ -15,6 +15,8 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+export const modeLabel = (slug: string) => (slug === "*" ? "(all)" : slug);
+
 /** Each text made printable, on a line of its own. */
 export function lines(texts: readonly string[], lead = ""): string {
   return texts.map((text) => `${lead}${printable(text)}\n`).join("");
@@ -25,13 +27,6 @@ export function table(rows: readonly (readonly string[])[]): string {
   const cells = rows.map((row) => row.map(printable));
   const widthOf = (column: number) => cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0);
   const widths = cells[0]?.map((_cell, column) => widthOf(column)) ?? [];
-  return cells
-    .map(
-      (row) =>
-        `${row
-          .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-          .join("  ")
-          .trimEnd()}\n`,
-    )
-    .join("");
+  const padded = cells.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)));
+  return padded.map((row) => `${row.join("  ").trimEnd()}\n`).join("");
 }

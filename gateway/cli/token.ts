@@ -1,5 +1,7 @@
-import { createHash, randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import type { Command } from "commander";
+import { SLUG } from "../../policies/mode.ts";
+import { collect } from "./options.ts";
 import { UsageError } from "./usage-error.ts";
 
 const examples = `
@@ -9,12 +11,12 @@ Examples:
 
 function printToken(name: string, { mode: modes = ["*"], admin = false }: { mode?: string[]; admin?: boolean }): void {
   if (name.trim() === "" || /\p{Cc}|\$\{/u.test(name)) throw new UsageError("NAME must be one line of plain text.");
-  if (!modes.every((slug) => /^(\*|[a-zA-Z0-9-]+)$/.test(slug))) {
+  if (!modes.every((slug) => slug === "*" || SLUG.test(slug))) {
     throw new UsageError("--mode takes one slug of letters, digits and hyphens. Repeat it for more modes.");
   }
   // The prefix lets secret scanners, and people, tell what it is.
   const token = `mg_${randomBytes(32).toString("base64url")}`;
-  const sha256 = createHash("sha256").update(token).digest("hex");
+  const sha256 = hash("sha256", token);
   const entry = Object.entries({ name, sha256, modes, ...(admin && { admin }) })
     .map(([key, value]) => `${key}: ${JSON.stringify(value)}`)
     .join(", ");
@@ -35,10 +37,7 @@ export function addTokenCommand(program: Command): void {
     .command("token")
     .description("print a new random token once, and its auth.tokens entry")
     .argument("<name>", "the caller's name, as the audit line will give it")
-    .option("--mode <slug>", "a mode to grant (repeatable; default: every mode)", (slug, slugs: string[] = []) => [
-      ...slugs,
-      slug,
-    ])
+    .option("--mode <slug>", "a mode to grant (repeatable; default: every mode)", collect)
     .option("--admin", "also grant /metrics and the console")
     .addHelpText("after", examples)
     .action(printToken);

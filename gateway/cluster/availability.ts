@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import { inTime } from "../../policies/rate-limit/redis-deadline.ts";
 import type { RedisClient } from "./redis-client.ts";
 
 const COMMAND_MS = 400;
@@ -35,7 +36,7 @@ export class Availability {
   async run<T>(command: (redis: RedisClient) => Promise<T>): Promise<T> {
     if (!this.isUp) throw new Error("Redis is down");
     try {
-      return await inTime(command(this.redis));
+      return await inTime(COMMAND_MS, command(this.redis));
     } catch (error) {
       this.#down(String(error));
       throw error;
@@ -63,7 +64,7 @@ export class Availability {
   /** It writes, so that a Redis that is read-only or out of memory does not pass for healthy. */
   async #probe(): Promise<void> {
     try {
-      await inTime(this.redis.set(`${this.keyPrefix}probe`, "", "PX", PROBE_KEY_MS));
+      await inTime(COMMAND_MS, this.redis.set(`${this.keyPrefix}probe`, "", "PX", PROBE_KEY_MS));
       if (!this.isUp) {
         this.isUp = true;
         this.#recoveredAt = performance.now();
@@ -75,13 +76,4 @@ export class Availability {
     }
     this.#probeLater();
   }
-}
-
-function inTime<T>(reply: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    // A busy gateway runs its timers before it reads its sockets, and must not blame Redis for its own delay.
-    const late = () => setImmediate(() => reject(new Error("Redis did not answer in time")));
-    const timer = setTimeout(late, COMMAND_MS);
-    reply.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }

@@ -60,8 +60,9 @@ export class Bus {
     clearTimeout(this.#retry);
     this.publisher.ping().catch(() => {});
     try {
-      for (const channel of this.#channels)
+      for (const channel of this.#channels) {
         await (this.#isSharded ? subscriber.ssubscribe(channel) : subscriber.subscribe(channel));
+      }
       this.#isListening = true;
     } catch {
       if (subscriber.status === "ready") this.#retry = setTimeout(() => void this.listen(), RESUBSCRIBE_MS).unref();
@@ -101,10 +102,7 @@ export class Bus {
 
   async close(): Promise<void> {
     clearTimeout(this.#retry);
-    await within(
-      FAREWELL_MS,
-      this.#finish().catch(() => {}),
-    );
+    await within(FAREWELL_MS, this.#finish()).catch(() => {});
     this.subscriber.disconnect();
     this.publisher.disconnect();
   }

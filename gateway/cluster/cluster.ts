@@ -78,8 +78,9 @@ export class Cluster {
     if (!message || isResponse(message) || message.method !== "notifications/cancelled") return;
     const sessionId = headers["mcp-session-id"];
     const notification = stringifyJson(message);
-    if (typeof sessionId === "string" && sessionId.length + notification.length <= MAX_ANNOUNCED_CHARS)
+    if (typeof sessionId === "string" && sessionId.length + notification.length <= MAX_ANNOUNCED_CHARS) {
       this.#bus.announce({ type: "cancelled", sessionId, callerId: caller.id, slug, notification });
+    }
   }
 
   async close(): Promise<void> {

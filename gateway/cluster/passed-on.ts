@@ -100,8 +100,9 @@ export class PassedOn {
   review(isAdmitted: (admitted: Admitted) => boolean): void {
     for (const [replica, { exchanges }] of this.#peers) {
       for (const [exchange, { admitted }] of exchanges) {
-        if (isStream(admitted) && !isAdmitted(admitted))
+        if (isStream(admitted) && !isAdmitted(admitted)) {
           this.#fail(replica, exchange, "The caller no longer has this mode");
+        }
       }
     }
   }

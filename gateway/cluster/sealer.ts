@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHash, hkdfSync, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, hash, hkdfSync, randomBytes } from "node:crypto";
 import { Secret } from "../../policies/secret.ts";
 
 const CIPHER = "aes-256-gcm";
@@ -19,7 +19,7 @@ export class Sealer {
   adopt(secret: Secret): void {
     this.secret = secret;
     this.#key = Buffer.from(hkdfSync("sha256", secret.reveal(), "", "modegate sealing key v1", 32));
-    this.fingerprint = createHash("sha256").update(this.#key).digest("hex").slice(0, 8);
+    this.fingerprint = hash("sha256", this.#key).slice(0, 8);
   }
 
   /** @param binding Must be given again to open the seal. */

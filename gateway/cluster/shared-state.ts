@@ -45,8 +45,9 @@ export async function connectSharedState(
       onFailure: () => gateway.rules.policy.redis?.onFailure ?? settings.onFailure,
       onOutage(error) {
         chargesFail = error !== undefined;
-        if (error)
+        if (error) {
           log.error({ cause: error.message }, "rate limits cannot be charged in Redis, so redis.onFailure decides");
+        }
       },
     }),
     isUp: () => availability.isUp && !chargesFail,

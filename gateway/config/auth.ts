@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { AuthSettings, TokenSettings } from "../../policies/callers/caller.ts";
 import { Secret } from "../../policies/secret.ts";
 import { outsideFiles } from "./overrides.ts";
@@ -9,14 +9,18 @@ import type { Variables } from "./variables.ts";
 
 type Written = NonNullable<Settings["auth"]>["tokens"][number];
 
+function faultOf(token: string | undefined): string {
+  if (token === undefined) return "is not set";
+  return token === "" ? "is empty" : "is not one line of ASCII";
+}
+
 function hashOf(variable: string, value: string | undefined, origin: Origin, problems: Problems): string | undefined {
   // A secret store often adds a line end, which no client would send.
   const token = value?.trim();
-  if (token && /^[\x20-\x7e]+$/.test(token)) return createHash("sha256").update(token).digest("hex");
+  if (token && /^[\x20-\x7e]+$/.test(token)) return hash("sha256", token);
   // A name that is not in capitals may be the token itself, pasted in the wrong place.
   const subject = /^[A-Z_][A-Z\d_]*$/.test(variable) ? `the variable ${variable}` : "the variable that this names";
-  const fault = token === undefined ? "is not set" : token === "" ? "is empty" : "is not one line of ASCII";
-  problems.error(origin, `${subject} ${fault}: expected a token in it`);
+  problems.error(origin, `${subject} ${faultOf(token)}: expected a token in it`);
   return undefined;
 }
 
@@ -36,22 +40,22 @@ export function resolveAuth(
   const names = new Map<string, Origin>();
   const hashes = new Map<string, Origin>();
 
-  function add({ name, modes, admin, vars }: Written, hash: string | undefined, origin: Origin): void {
+  function add({ name, modes, admin, vars }: Written, digest: string | undefined, origin: Origin): void {
     const sameName = names.get(name);
     if (sameName) problems.error(origin, `the name ${name} is taken by ${placeOf(sameName)}: expected one of its own`);
     names.set(name, origin);
-    if (hash === undefined) return;
-    const sameToken = hashes.get(hash);
+    if (digest === undefined) return;
+    const sameToken = hashes.get(digest);
     if (sameToken) problems.error(origin, `has the same token as ${placeOf(sameToken)}: expected one of its own`);
-    hashes.set(hash, origin);
+    hashes.set(digest, origin);
     const secrets = new Map(Object.entries(vars).map(([key, value]) => [key, new Secret(value)]));
-    tokens.push({ name, sha256: new Secret(hash), modes, admin, vars: secrets });
+    tokens.push({ name, sha256: new Secret(digest), modes, admin, vars: secrets });
   }
 
   if (env.MODEGATE_AUTH_TOKEN !== undefined) {
     const origin = outsideFiles("MODEGATE_AUTH_TOKEN");
-    const hash = hashOf("MODEGATE_AUTH_TOKEN", env.MODEGATE_AUTH_TOKEN, origin, problems);
-    add({ name: "default", modes: ["*"], admin: true, vars: {} }, hash, origin);
+    const digest = hashOf("MODEGATE_AUTH_TOKEN", env.MODEGATE_AUTH_TOKEN, origin, problems);
+    add({ name: "default", modes: ["*"], admin: true, vars: {} }, digest, origin);
   } else if (!auth) return undefined;
 
   for (const [index, token] of (auth?.tokens ?? []).entries()) {

@@ -64,10 +64,15 @@ function endpointOf({ command = [], url, headers, zim }: DropIn, cwd: string, en
   return { command: program, args, env: pickVariables(env, inherited), cwd };
 }
 
+function kindOf({ zim, url }: DropIn): ServerEntry["kind"] {
+  if (zim.length > 0) return "zim";
+  return url === undefined ? "command" : "url";
+}
+
 /** A drop-in changes nothing unasked: it has no prefix and no timeout, and its server is never stopped for idling. */
 export function dropInServer(dropIn: DropIn, cwd: string, env: NodeJS.ProcessEnv): ServerEntry {
   const endpoint = endpointOf(dropIn, cwd, env);
-  const kind = dropIn.zim.length > 0 ? "zim" : "url" in endpoint ? "url" : "command";
+  const kind = kindOf(dropIn);
   const isolation = kind === "zim" ? "shared" : (dropIn.isolation ?? "caller");
   return {
     name: "default",

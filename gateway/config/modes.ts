@@ -1,6 +1,6 @@
 import type { Mode } from "../../policies/mode.ts";
 import { modeSettings } from "../../policies/settings.ts";
-import { absolutePath } from "./files/text.ts";
+import { absolutePath } from "./files/paths.ts";
 import type { Policy } from "./policy.ts";
 import type { Problems } from "./problems.ts";
 import type { Settings } from "./schema.ts";

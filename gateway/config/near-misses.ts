@@ -32,13 +32,18 @@ const restricting = new Map([
 const lettersOf = (word: string) => word.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
 const sorted = (word: string) => [...word].sort().join("");
 
+function editsAllowedIn({ length }: string): number {
+  if (length <= 5) return 1;
+  return length <= 11 ? 2 : 3;
+}
+
 /** The candidate that the word was most likely meant to be, whatever its case and separators. */
-export function nearMiss(word: string, candidates: Iterable<string>): string | undefined {
+function nearMiss(word: string, candidates: Iterable<string>): string | undefined {
   const typed = lettersOf(word);
   let best: { candidate: string; edits: number } | undefined;
   for (const candidate of candidates) {
     const meant = lettersOf(candidate);
-    const tolerance = meant.length <= 5 ? 1 : meant.length <= 11 ? 2 : 3;
+    const tolerance = editsAllowedIn(meant);
     if (Math.abs(typed.length - meant.length) > tolerance) continue;
     const edits = distance(typed, meant);
     // Two swapped letters count as two edits, which a short word could not afford.

@@ -37,7 +37,7 @@ export interface RedisSettings {
   readonly url?: Secret;
   /** The seed nodes of a Redis Cluster, as `redis://` or `rediss://` URLs. */
   readonly cluster?: readonly Secret[];
-  /** Passed to ioredis as they are, for Sentinel and TLS. A function, since they may hold passwords and keys. */
+  /** The options of ioredis, for Sentinel and TLS. A function, since they may hold passwords and keys. */
   options(): Record<string, unknown>;
   readonly keyPrefix: string;
   readonly onFailure: "local" | "deny";

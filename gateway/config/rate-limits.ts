@@ -1,12 +1,10 @@
 import type { Rate, RateLimits } from "../../policies/rate-limit/limits.ts";
-import { Secret } from "../../policies/secret.ts";
 import { largestBurst } from "../../policies/settings.ts";
 import { zimCosts } from "../../upstreams/zim/costs.ts";
 import type { DropIn } from "./drop-in.ts";
-import type { RedisSettings, ServerEntry } from "./policy.ts";
-import type { Problems } from "./problems.ts";
+import type { ServerEntry } from "./policy.ts";
 import type { Settings } from "./schema.ts";
-import { at, type Node, nearest } from "./tree.ts";
+import { at, type Node } from "./tree.ts";
 
 /** With no size given, a bucket holds one second's worth. */
 function rateOf(requestsPerSecond: number, burstSize = Math.min(Math.ceil(requestsPerSecond), largestBurst)): Rate {
@@ -36,27 +34,5 @@ export function resolveRateLimits(
     global: global && rateOf(global.requestsPerSecond, global.burstSize),
     // The last cost wins, so the policy's own come after the defaults.
     perOperation: [...defaults, ...written],
-  };
-}
-
-export function resolveRedis(root: Node, { redis }: Settings, problems: Problems): RedisSettings | undefined {
-  if (!redis) return undefined;
-  const node = nearest(root, "redis");
-  const { url, options, keyPrefix, onFailure } = redis;
-  // MODEGATE_REDIS_URL beats a file's cluster.
-  const cluster = at(node, "url")?.source.kind === "literal" ? undefined : redis.cluster;
-  if (url && cluster) problems.error(nearest(node, "cluster"), "expected url or cluster, not both");
-  if (!url && !cluster && !options) {
-    const lack = "names no Redis: expected url, cluster, options or MODEGATE_REDIS_URL";
-    if (onFailure === "local") problems.warn(node, `${lack}. Each process counts on its own`);
-    else if (!node.damaged) problems.error(node, lack);
-    return undefined;
-  }
-  return {
-    url: url === undefined ? undefined : new Secret(url),
-    cluster: cluster?.map((seed) => new Secret(seed)),
-    options: () => structuredClone(options ?? {}),
-    keyPrefix,
-    onFailure,
   };
 }

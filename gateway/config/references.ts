@@ -1,6 +1,6 @@
 import { serverSteps, verdict } from "../../policies/access.ts";
 import type { Mode } from "../../policies/mode.ts";
-import { matchesPattern } from "../../policies/pattern.ts";
+import { mayNameServer } from "../../policies/pattern.ts";
 import { didYouMean } from "./near-misses.ts";
 import type { Policy } from "./policy.ts";
 import type { Problems } from "./problems.ts";
@@ -8,12 +8,11 @@ import { at, entries, items, type Node, nearest } from "./tree.ts";
 
 type Resolved = Pick<Policy, "servers" | "modes" | "implicitMode" | "emptyAllowlist">;
 
-/** Says so if the rule covers no server. A server's name may itself hold a slash. */
+/** Says so if the rule covers no server. */
 function unknownServerIn(rule: string, servers: ReadonlySet<string>): string | undefined {
-  const names = [...rule.matchAll(/\//g)].map(({ index }) => rule.slice(0, index));
-  const isKnown = (name: string) => servers.has(name) || [...servers].some((server) => matchesPattern(name, server));
-  const [first = ""] = names;
-  return names.some(isKnown) ? undefined : `unknown server ${first}${didYouMean(first, servers)}`;
+  if ([...servers].some((server) => mayNameServer(rule, server))) return undefined;
+  const [name = ""] = rule.split("/");
+  return `unknown server ${name}${didYouMean(name, servers)}`;
 }
 
 function checkRules(mode: Node, policy: Resolved, servers: ReadonlySet<string>, problems: Problems): void {

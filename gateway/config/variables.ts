@@ -1,7 +1,8 @@
 import { homedir } from "node:os";
 import { basename, sep } from "node:path";
 import { parseEnv } from "node:util";
-import { absolutePath, readText } from "./files/text.ts";
+import { absolutePath } from "./files/paths.ts";
+import { readText } from "./files/text.ts";
 import type { Problems } from "./problems.ts";
 import { type Node, texts } from "./tree.ts";
 

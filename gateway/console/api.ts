@@ -1,6 +1,7 @@
 import { basename, isAbsolute } from "node:path";
 import { z } from "zod";
 import { implementation } from "../../upstreams/identity.ts";
+import { modeUrl } from "../cli/addresses.ts";
 import { clients } from "../cli/connect-snippets.ts";
 import { UsageError } from "../cli/usage-error.ts";
 import type { Policy, ServerEntry } from "../config/policy.ts";
@@ -89,7 +90,7 @@ export function tools({ rules }: Gateway, { mode, server }: Readonly<Record<stri
 export function snippets({ rules }: Gateway, slug: unknown, host: string) {
   const { policy } = rules;
   const { mode } = surfaceOf(rules, slug);
-  const url = `${policy.server.publicUrl ?? `http://${host}`}/mcp${mode === policy.implicitMode ? "" : `/${mode.slug}`}`;
+  const url = modeUrl(policy.server.publicUrl ?? `http://${host}`, mode.slug);
   const token = (policy.auth?.tokens.length ?? 0) > 0;
   return Object.entries(clients).map(([client, { file, snippet, tokenAdvice }]) => {
     const advice = token ? tokenAdvice : undefined;

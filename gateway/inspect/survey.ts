@@ -1,5 +1,5 @@
 import { sortedJson } from "../../policies/json.ts";
-import type { ToolDefinition } from "../../policies/mode.ts";
+import type { Mode, ToolDefinition } from "../../policies/mode.ts";
 import type { Listing } from "../../upstreams/listing.ts";
 import type { ServerEntry } from "../config/policy.ts";
 import type { Rulebook } from "../relay/rulebook.ts";
@@ -35,6 +35,10 @@ export async function survey(
   return new Map(await Promise.all(offers));
 }
 
+export function modesWith(rules: Rulebook, server: ServerEntry): Mode[] {
+  return rules.modes.filter((mode) => rules.serversOf(mode).some((running) => running.server === server));
+}
+
 async function offerOf(rules: Rulebook, server: ServerEntry, askers: readonly Asker[], waitMs: number): Promise<Offer> {
   if (askers.some((asker) => lacksCaller(rules.policy, server, asker))) {
     return { state: "skipped", detail: "starts with a caller's own values: name one with --caller" };
@@ -58,7 +62,7 @@ async function collectListings(
   waitMs: number,
   listings: Set<Listing>,
 ): Promise<string | undefined> {
-  const holders = rules.modes.filter((mode) => rules.serversOf(mode).some((running) => running.server === server));
+  const holders = modesWith(rules, server);
   for (const mode of holders.length > 0 ? holders : [EVERYTHING]) {
     for (const era of ["modern", "legacy"] as const) {
       const found: Listing[] = [];

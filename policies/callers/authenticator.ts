@@ -4,7 +4,7 @@ import { type AuthSettings, anonymous, type Caller, type Identity } from "./call
 import { OidcCallers } from "./oidc-callers.ts";
 import { TokenCallers } from "./token-callers.ts";
 
-export type { Authentication, AuthFailure };
+export type { AuthFailure };
 
 const BEARER = /^Bearer +(?=\S)/i;
 const JWT = /^[\w-]+\.[\w-]+\.[\w-]*$/;

@@ -3,7 +3,7 @@ import { isJsonObject } from "../json.ts";
 export type Claims = Readonly<Record<string, unknown>>;
 
 /** A claim by its name, which may hold dots itself (`https://example.com/groups`) or lead inwards (`realm_access.roles`). */
-export function claimAt(claims: unknown, name: string): unknown {
+function claimAt(claims: unknown, name: string): unknown {
   if (!isJsonObject(claims)) return undefined;
   if (Object.hasOwn(claims, name)) return claims[name];
   for (let dot = name.indexOf("."); dot >= 0; dot = name.indexOf(".", dot + 1)) {

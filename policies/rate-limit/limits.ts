@@ -6,7 +6,7 @@ export interface Rate {
 /** Only a bundled server's default costs depend on the arguments. */
 export type Cost = number | ((args: Readonly<Record<string, unknown>>) => number);
 
-export interface OperationLimit {
+interface OperationLimit {
   /** `SERVER/TOOL`, where `*` matches any run of characters. */
   readonly pattern: string;
   /** A further bucket for each caller. */

@@ -1,6 +1,7 @@
 import type { Cluster, Redis } from "ioredis";
 import type { Bucket, BucketStore, Refusal } from "./bucket-store.ts";
 import type { MemoryBuckets } from "./memory-store.ts";
+import { inTime } from "./redis-deadline.ts";
 import { TAKE_SCRIPT } from "./redis-script.ts";
 
 interface Options {
@@ -91,15 +92,7 @@ export class RedisBuckets implements BucketStore {
       return charge;
     });
     const keys = [...places.keys()].map((key) => this.#keyPrefix + key);
-    return new Promise((resolve, reject) => {
-      // A busy gateway runs its timers before it reads its sockets, and must not blame Redis for its own delay.
-      const giveUp = () => setImmediate(reject, new Error("Redis did not answer in time"));
-      const deadline = setTimeout(giveUp, DEADLINE_MS);
-      this.#redis
-        .modegateTake(keys.length, ...keys, JSON.stringify(charges))
-        .then(resolve, reject)
-        .finally(() => clearTimeout(deadline));
-    });
+    return inTime(DEADLINE_MS, this.#redis.modegateTake(keys.length, ...keys, JSON.stringify(charges)));
   }
 
   #withoutRedis({ buckets, cost }: Order): Refusal | undefined {

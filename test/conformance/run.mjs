@@ -67,8 +67,9 @@ for (const revision of Object.keys(OTHER_ERA)) {
   console.log(`Running ${revision} ${direct ? "directly against" : "through the gateway to"} ${server}`);
   const { exitCode, scored, unscored } = await runRevision(revision);
   for (const scenario of scored) printFindings(scenario);
-  for (const scenario of unscored.filter((scenario) => !passed(scenario)))
+  for (const scenario of unscored.filter((scenario) => !passed(scenario))) {
     printFindings(scenario, " (the suite does not score it)");
+  }
   scores.push(`${revision}: ${scored.filter(passed).length}/${scored.length}`);
   if (!cross && (exitCode !== 0 || !scored.every(passed))) process.exitCode = 1;
 }

@@ -1,12 +1,12 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { connect, ERAS, textOf, toolNames } from "../support/clients.ts";
+import { FRONTS } from "../support/fronts.ts";
 import { startGateway } from "../support/gateway.ts";
 import { plainServer } from "../support/plain-server.ts";
 
 const UPSTREAMS = ERAS.flatMap((era) =>
   ["stdio", "http", "sse"].map((transport) => ({ era, transport, name: `${era}-${transport}` })),
 );
-const FRONTS = ERAS.flatMap((era) => ["http", "stdio", "sse"].map((front) => ({ era, front })));
 
 let gateway;
 let hidden;

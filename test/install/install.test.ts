@@ -1,7 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, symlinkSync } from "node:fs";
-import { createServer } from "node:net";
 import { join, relative } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
@@ -10,11 +9,13 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { beforeAll, describe, expect, test } from "vitest";
 import { cleanUp, scratchFolder } from "../support/cleanup.ts";
 import { connect, textOf, toolNames } from "../support/clients.ts";
+import { freePort } from "../support/free-port.ts";
 import { everythingServer, filesystemServer, memoryServer } from "../support/official-servers.ts";
 
 const isWanted = Boolean(process.env.CI || process.env.MODEGATE_TEST_INSTALL);
-if (!isWanted)
+if (!isWanted) {
   process.stderr.write("\nSKIPPED: the install tests, which need a registry. Set MODEGATE_TEST_INSTALL=1.\n\n");
+}
 
 const INSTALL_MS = 400_000;
 const checkout = fileURLToPath(new URL("../..", import.meta.url));
@@ -46,14 +47,6 @@ async function echoThrough(modegate) {
   return textOf(await client.callTool({ name: "echo", arguments: { message: "relayed" } }));
 }
 
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return String(port);
-}
-
 describe.skipIf(!isWanted)("the installed package", () => {
   let repository;
   let modegate;
@@ -77,7 +70,7 @@ describe.skipIf(!isWanted)("the installed package", () => {
 `,
       ".roo/mcp.json": JSON.stringify({ mcpServers: { files: filesystemServer(documents), memory: memoryServer() } }),
     });
-    const env = { MODEGATE_PORT: await freePort() };
+    const env = { MODEGATE_PORT: String(await freePort()) };
     await run(cwd, modegate, ["init"], env);
     expect((await run(cwd, modegate, ["check"], env)).stdout).toMatch(/^dba +\d+ +- /m);
 

@@ -1,12 +1,10 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { onTestFinished } from "vitest";
+import { scratchFolder } from "../support/cleanup.ts";
 
 /** A folder that lasts for one test. An entry is `folder/`, `file`, or `link -> target`. */
 export function aTree(...entries) {
-  const top = realpathSync(mkdtempSync(join(tmpdir(), "modegate-tree-")));
-  onTestFinished(() => rmSync(top, { recursive: true }));
+  const top = scratchFolder();
   for (const entry of entries) {
     const [name, target] = entry.split(" -> ");
     const path = join(top, name);

@@ -1,6 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { Pins, readPins, writePins } from "../../policies/pins.ts";
+import { readPins, writePins } from "../../policies/lock-file.ts";
+import { Pins } from "../../policies/pins.ts";
 import { aTree } from "./folders.ts";
 import { BigNumber } from "./rules.ts";
 

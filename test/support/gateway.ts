@@ -14,6 +14,9 @@ export function tokenEntry(name, rest = {}) {
   return { name, sha256: createHash("sha256").update(`${name}-token`).digest("hex"), modes: ["*"], ...rest };
 }
 
+/** The header that carries the token of `tokenEntry(name)`. */
+export const bearer = (name) => ({ authorization: `Bearer ${name}-token` });
+
 /** Writes modegate.yaml in one step, as a careful editor does. The rate limit is off unless the policy sets one. */
 export function writePolicy(folder, policy) {
   const file = join(folder, "modegate.yaml");
@@ -67,3 +70,5 @@ export async function startGateway(policy, { args = [], env = {}, folder = scrat
   const base = `http://127.0.0.1:${port}`;
   return { ...running, port, base, url: (slug) => `${base}/mcp${slug ? `/${slug}` : ""}` };
 }
+
+export const readiness = async (gateway) => (await fetch(`${gateway.base}/readyz`)).status;

@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
+import { freePort } from "./free-port.ts";
 import { needs } from "./programs.ts";
 
 const program = needs("redis-server");
@@ -89,8 +89,9 @@ export async function startRedisCluster() {
     const [first, next] = [index, index + 1].map((share) => Math.floor((share * SLOTS) / nodes.length));
     await node.call("CLUSTER", "ADDSLOTSRANGE", first, next - 1);
     await node.call("CLUSTER", "SET-CONFIG-EPOCH", index + 1);
-    for (const other of nodes.slice(0, index))
+    for (const other of nodes.slice(0, index)) {
       await node.call("CLUSTER", "MEET", "127.0.0.1", other.port, other.busPort);
+    }
   }
   const deadline = Date.now() + 30_000;
   for (const node of nodes) {
@@ -100,12 +101,4 @@ export async function startRedisCluster() {
     }
   }
   return { nodes, urls: nodes.map((node) => node.url), close };
-}
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
 }

@@ -24,10 +24,8 @@ const mimeType = "application/json";
 
 /** An archive answers to its name with and without `.zim`. The first of these is the one that is listed. */
 export function archiveUris(name: string): [string, string] {
-  const [stem, whole] = [
-    `zim://${encodeURIComponent(name.replace(/\.zim$/, ""))}`,
-    `zim://${encodeURIComponent(name)}`,
-  ];
+  const whole = `zim://${encodeURIComponent(name)}`;
+  const stem = whole.replace(/\.zim$/, "");
   return [stem === filesUri ? whole : stem, whole];
 }
 

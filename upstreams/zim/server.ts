@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import { McpServer, type ProtocolEra } from "@modelcontextprotocol/server";
+import { implementation } from "../identity.ts";
 import type { Library } from "./archive/library.ts";
 import { announceChanges } from "./changes.ts";
 import { registerPrompts } from "./prompts.ts";
@@ -13,12 +13,11 @@ import { queryTool } from "./tools/query.ts";
 import { searchTool } from "./tools/search.ts";
 import { sectionTool } from "./tools/section.ts";
 
-const { version } = createRequire(import.meta.url)("modegate/package.json");
 const tools = [queryTool, searchTool, getTool, sectionTool, browseTool, metadataTool, linksTool, healthTool];
 const fixed = { listChanged: false };
 
 export function createServer(library: Library, surface: "simple" | "advanced", era: ProtocolEra): McpServer {
-  const identity = { name: serverName, version };
+  const identity = { name: serverName, version: implementation.version };
   if (surface === "simple") {
     const server = new McpServer(identity, { capabilities: { tools: fixed } });
     queryTool(server, library);

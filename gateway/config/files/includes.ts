@@ -3,8 +3,8 @@ import { resolve } from "node:path";
 import type { Problems } from "../problems.ts";
 import { policySettings } from "../schema.ts";
 import { at, entries, items, type Node } from "../tree.ts";
-import { readLayer, shownName } from "./layer.ts";
-import { absolutePath } from "./text.ts";
+import { readLayer } from "./layer.ts";
+import { absolutePath, shownName } from "./paths.ts";
 
 export interface Layers {
   /** In the order that they merge in. */

@@ -1,7 +1,8 @@
-import { basename, dirname, relative, sep } from "node:path";
+import { basename, dirname } from "node:path";
 import type { Problems } from "../problems.ts";
 import { at, type Node, type Origin, type Source } from "../tree.ts";
 import { translateClientKeys } from "./clients.ts";
+import { shownName } from "./paths.ts";
 import { translateModes } from "./roomodes.ts";
 import { readText } from "./text.ts";
 import { TreeBuilder, Unreadable } from "./tree-builder.ts";
@@ -11,11 +12,6 @@ import { readYaml } from "./yaml.ts";
 const clientFolders = new Set([".roo", ".vscode", ".cursor", ".gemini", ".claude", ".windsurf"]);
 
 const isNamedYaml = (file: string) => /\.ya?ml$/i.test(file);
-
-export function shownName(file: string, cwd: string): string {
-  const path = relative(cwd, file);
-  return path === "" || path.split(sep)[0] === ".." ? file : path;
-}
 
 function sourceOf(file: string, cwd: string, included: boolean): Source {
   const folder = dirname(file);
@@ -55,8 +51,9 @@ export async function readLayer(
       problems.warn(root, "the file is empty");
       root.value = new Map();
     }
-    if (!(root.value instanceof Map))
+    if (!(root.value instanceof Map)) {
       builder.fail(root, "expected a map, with keys such as mcpServers and customModes");
+    }
     fillEmptySections(root);
     translateClientKeys(root, { json, gemini: basename(dirname(file)) === ".gemini" }, problems);
     translateModes(root, problems);

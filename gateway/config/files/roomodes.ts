@@ -9,9 +9,9 @@ function liftAllowlist(mode: Node, problems: Problems): void {
     const outer = at(mode, "allowedMcpServers");
     if (!inner) continue;
     entries(at(group, 1)).delete("allowedMcpServers");
-    if (at(group, 0)?.value !== "mcp")
+    if (at(group, 0)?.value !== "mcp") {
       problems.error(inner, "expected in the options of the mcp group, or on the mode");
-    else if (!outer) entries(mode).set("allowedMcpServers", inner);
+    } else if (!outer) entries(mode).set("allowedMcpServers", inner);
     else if (!isDeepStrictEqual(toPlain(inner), toPlain(outer))) {
       problems.error(inner, `differs from the mode's other allowlist, on line ${outer.position?.line}: keep one`);
     }

@@ -1,6 +1,4 @@
 import { readFileSync, statSync } from "node:fs";
-import { homedir } from "node:os";
-import { resolve } from "node:path";
 
 export const largestFile = 10 * 1024 * 1024;
 
@@ -22,11 +20,4 @@ export function readText(file: string): string | { readonly failure: string } {
     const { code = "" } = error as NodeJS.ErrnoException;
     return { failure: causes[code] ?? `cannot be read (${code})` };
   }
-}
-
-export function absolutePath(folder: string, path: string): string {
-  return resolve(
-    folder,
-    path.replace(/^~(?=$|[\\/])/, () => homedir()),
-  );
 }

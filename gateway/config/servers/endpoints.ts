@@ -1,7 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { CommandEndpoint, Endpoint, UrlEndpoint } from "../../../upstreams/endpoint.ts";
 import { zimCommand } from "../../../upstreams/zim/launch.ts";
-import { absolutePath } from "../files/text.ts";
+import { absolutePath } from "../files/paths.ts";
 import type { ServerSettings } from "../schema.ts";
 import { at, entries, items, type Node, nearest } from "../tree.ts";
 import { type Template, Unset, type Variables } from "../variables.ts";

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { ServerEntry } from "../policy.ts";
 import type { Problems } from "../problems.ts";
 import type { ServerSettings, Settings } from "../schema.ts";
@@ -6,7 +6,7 @@ import { at, entries, type Node, nearest, prune } from "../tree.ts";
 import { isPlainText, type Template, Unset, type Variables } from "../variables.ts";
 import { type Ingredients, type Recipe, recipes } from "./endpoints.ts";
 import { fillFor, fillWithSample } from "./fill.ts";
-import { type Gateway, isItself } from "./itself.ts";
+import { isItself, type ThisGateway } from "./itself.ts";
 
 type Kind = ServerEntry["kind"];
 
@@ -14,7 +14,7 @@ interface Context {
   readonly env: NodeJS.ProcessEnv;
   readonly variables: Variables;
   readonly problems: Problems;
-  readonly gateway: Gateway;
+  readonly gateway: ThisGateway;
   /** Why a server is out of service already, by its name. */
   readonly outages: ReadonlyMap<string, string>;
 }
@@ -27,7 +27,7 @@ const endpointKeys: Record<Kind, readonly [string, ...string[]]> = {
 };
 const anyEndpointKey = new Set(Object.values(endpointKeys).flat());
 
-export const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex");
+export const digest = (value: unknown) => hash("sha256", JSON.stringify(value));
 
 /** Expands the values that no caller changes, before they are validated. Returns each server's first unset variable. */
 export function expandServerRules(root: Node, variables: Variables): Map<string, string> {
@@ -47,7 +47,8 @@ export function expandServerRules(root: Node, variables: Variables): Map<string,
 }
 
 function kindOf({ type, command, url }: ServerSettings): Kind | undefined {
-  if (type) return type === "zim" ? type : type === "stdio" ? "command" : "url";
+  if (type === "zim") return "zim";
+  if (type) return type === "stdio" ? "command" : "url";
   if (command !== undefined) return "command";
   return url === undefined ? undefined : "url";
 }
@@ -117,8 +118,9 @@ export function resolveServer(
 
   const outage = context.outages.get(name);
   if (outage !== undefined) unset.push({ node, reason: outage });
-  if (!settings.disabled)
+  if (!settings.disabled) {
     for (const { node, reason } of unset) problems.warn(node, `${reason}, so ${name} is out of service`);
+  }
   const unavailable = [...new Set(unset.map(({ reason }) => reason))].join(", and ");
 
   const dependsOnCaller = !templates.every(isPlainText);

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Endpoint } from "../../../upstreams/endpoint.ts";
 import type { Policy } from "../policy.ts";
 
-export interface Gateway {
+export interface ThisGateway {
   readonly server: Policy["server"];
   readonly files: readonly string[];
 }
@@ -21,7 +21,7 @@ function isOwnUrl(text: string, { host, port, publicUrl }: Policy["server"]): bo
 }
 
 /** A client's config names the gateway once it is connected. To serve that entry would be to loop. */
-export function isItself(endpoint: Endpoint, { server, files }: Gateway): boolean {
+export function isItself(endpoint: Endpoint, { server, files }: ThisGateway): boolean {
   if ("url" in endpoint) return isOwnUrl(endpoint.url, server);
   const words = [endpoint.command, ...endpoint.args].flatMap((word) => /^(--\w+)=(.*)/.exec(word)?.slice(1) ?? word);
   // A bridge from stdio, such as `modegate stdio --url`.

@@ -31,23 +31,28 @@ function modeHeading({ slug, roots }) {
   );
 }
 
+function faceOf({ allowed, tools }) {
+  if (!allowed) return { look: "out", sign: "–", meaning: "not in the mode" };
+  if (tools === undefined) return { look: "unknown", sign: "?", meaning: "tools not known yet" };
+  return { look: "in", sign: tools, meaning: counted(tools, "tool") };
+}
+
 function cellOf({ slug }, cell) {
-  const { server, allowed, tools, hidden } = cell;
+  const { server, tools, hidden } = cell;
   const id = `cell:${slug}:${server}`;
-  const isKnown = tools !== undefined;
-  const meaning = !allowed ? "not in the mode" : isKnown ? counted(tools, "tool") : "tools not known yet";
+  const { look, sign, meaning } = faceOf(cell);
   const button = element(
     "button",
     {
       id,
       type: "button",
-      class: `cell ${!allowed ? "out" : isKnown ? "in" : "unknown"}`,
+      class: `cell ${look}`,
       "aria-label": `${modeLabel(slug)}, ${server}: ${meaning}`,
       "aria-controls": "tools",
       "aria-expanded": isOpen(id),
       click: () => toggleTools(id, slug, server),
     },
-    !allowed ? "–" : (tools ?? "?"),
+    sign,
     hidden > 0 && quiet(` of ${tools + hidden}`),
   );
   return element("td", {}, button);

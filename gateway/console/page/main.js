@@ -13,8 +13,9 @@ async function refresh() {
   try {
     showOverview(await ask("overview"));
   } catch (error) {
-    if (error.status === 401 || error.status === 403)
+    if (error.status === 401 || error.status === 403) {
       return askForToken(hasToken() || error.status === 403 ? error : undefined);
+    }
     show(byId("status"), element("span", { class: "bad" }, "The gateway does not answer. Trying again."));
   }
   clearTimeout(timer);

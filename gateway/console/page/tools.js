@@ -44,8 +44,13 @@ export async function refreshTools(modes) {
   );
 }
 
+function badgeOf({ allowed, rule }) {
+  if (allowed) return badge("good", "allow");
+  return rule === "lock" ? badge("warn", "withheld") : badge("bad", "deny");
+}
+
 function rowOf(mode, server, tool) {
-  const { name, allowed, rule, description, reason, pathArguments, needsCapability } = tool;
+  const { name, allowed, description, reason, pathArguments, needsCapability } = tool;
   const explain = () => explainTool(mode, `${server}/${name}`);
   const notes = [
     pathArguments.length > 0 && `Held to the roots: ${pathArguments.join(", ")}.`,
@@ -54,7 +59,7 @@ function rowOf(mode, server, tool) {
   return element(
     "li",
     {},
-    allowed ? badge("good", "allow") : rule === "lock" ? badge("warn", "withheld") : badge("bad", "deny"),
+    badgeOf(tool),
     element(
       "button",
       { id: `tool:${mode}:${server}/${name}`, type: "button", class: "link", title: "Explain", click: explain },

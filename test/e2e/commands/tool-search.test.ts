@@ -107,8 +107,9 @@ describe.each(ERAS)("a %s client of a mode with toolSearch", (era) => {
 
   test("is told what is wrong with bad arguments", async () => {
     expect(textOf(await search({}))).toContain("query must be text");
-    for (const limit of [0, 1.5, true, [2]])
+    for (const limit of [0, 1.5, true, [2]]) {
       expect(textOf(await search({ query: "a", limit }))).toContain("limit must be");
+    }
     expect(textOf(await call(undefined))).toContain("needs the name of a tool");
     await expect(call("notes__read_note", "text")).rejects.toMatchObject({ code: -32602 });
   });

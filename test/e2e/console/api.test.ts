@@ -45,8 +45,9 @@ test.each(ROUTES)("%s shows no path of the host and no secret, and starts nothin
   const response = await ask(path, init);
   const text = await response.text();
   expect([response.status, response.headers.get("cache-control")]).toEqual([200, "no-store"]);
-  for (const hidden of [folder, dirname(process.execPath), "a-secret-key", tokenEntry("ops").sha256])
+  for (const hidden of [folder, dirname(process.execPath), "a-secret-key", tokenEntry("ops").sha256]) {
     expect(text).not.toContain(hidden);
+  }
   expect(files.pids()).toHaveLength(1);
 });
 
@@ -76,8 +77,9 @@ test("the page needs no token, has a strict security policy, and serves only its
   expect(page.status).toBe(200);
   expect(page.headers.get("content-security-policy")).toMatch(/^default-src 'none'; script-src 'self';/);
   expect(page.headers.get("content-security-policy")).not.toMatch(/unsafe|http|\*/);
-  for (const name of ["..%2Froutes.js", "routes.js", "main.js%00"])
+  for (const name of ["..%2Froutes.js", "routes.js", "main.js%00"]) {
     expect((await fetch(`${gateway.base}/console/${name}`)).status).toBe(404);
+  }
 });
 
 test("a drop-in's console explains that a name which is not listed is passed on", async () => {

@@ -1,11 +1,10 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { connect, ERAS, textOf, toolNames } from "../../support/clients.ts";
 import { bareRequest, openSse } from "../../support/fronts.ts";
-import { startGateway, tokenEntry } from "../../support/gateway.ts";
+import { bearer, startGateway, tokenEntry } from "../../support/gateway.ts";
 import { plainServer } from "../../support/plain-server.ts";
 import { post, wireClient } from "../../support/wire.ts";
 
-const bearer = (name) => ({ authorization: `Bearer ${name}-token` });
 const PING = { jsonrpc: "2.0", id: 1, method: "ping" };
 
 let gateway;

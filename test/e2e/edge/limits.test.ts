@@ -3,14 +3,13 @@ import { request as httpRequest } from "node:http";
 import { beforeAll, describe, expect, test } from "vitest";
 import { scratchFolder } from "../../support/cleanup.ts";
 import { bareRequest, FRONTS, openSse, textClient } from "../../support/fronts.ts";
-import { startGateway, tokenEntry } from "../../support/gateway.ts";
+import { bearer, startGateway, tokenEntry } from "../../support/gateway.ts";
 import { plainServer } from "../../support/plain-server.ts";
 import { wireClient } from "../../support/wire.ts";
 
 const limits = { requestBytes: 50_000, resultBytes: 100_000, jsonDepth: 20, sessionsPerCaller: 3, listWaitSeconds: 50 };
 const TRANSPORTS = ["stdio", "http", "sse"];
 const nested = (depth) => JSON.parse("[".repeat(depth) + "]".repeat(depth));
-const bearer = (name) => ({ authorization: `Bearer ${name}-token` });
 const hiddenFolder = scratchFolder();
 
 let gateway;

@@ -70,8 +70,9 @@ test.each(FRONTS)("a $era client on $front pays for calls, not lists, and is tol
     expect(waitMs).toSatisfy((ms) => ms > 0 && ms <= 1000 / NO_REFILL);
     if (method === "tools/call") expect(textOf(body.result)).toMatch(/\*\*Rate limit.*Wait [\d.]+ s/);
     else expect(body.error.code).toBe(429);
-    if (way.front === "http")
+    if (way.front === "http") {
       expect([status, headers.get("retry-after")]).toEqual([200, `${Math.ceil(waitMs / 1000)}`]);
+    }
   }
   expect(workHeardBy(old)).toHaveLength(before);
   expect((await client.request(way.era === "legacy" ? "ping" : "tools/list")).body.result).toBeDefined();
@@ -143,7 +144,8 @@ test("the global bucket holds all callers together, and a bucket refills", async
   const [ann, bob] = await Promise.all(
     ["ann", "bob"].map((name) => wireClient("modern", own.url(), { token: `${name}-token` })),
   );
-  for (let call = 0; call < 3; call++)
+  for (let call = 0; call < 3; call++) {
     await expect.poll(async () => isLimited(await ann.call("old__echo"))).toBe(false);
+  }
   expect(isLimited(await bob.call("old__echo"))).toBe(true);
 });

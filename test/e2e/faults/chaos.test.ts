@@ -47,15 +47,15 @@ async function play(client, url, tag) {
       messages.push(message);
       const { id, method, result } = message;
       if (method === "elicitation/create") await tell(client, url, { id, result: answer });
-      else if (result?.inputRequests)
+      else if (result?.inputRequests) {
         round = {
           requestState: result.requestState,
           inputResponses: { [Object.keys(result.inputRequests)[0]]: answer },
         };
-      else if (!method) return { tag, server, messages, reply: message };
-      else if (kind === "cancel" && client.greeting)
+      } else if (!method) return { tag, server, messages, reply: message };
+      else if (kind === "cancel" && client.greeting) {
         await tell(client, url, { method: "notifications/cancelled", params: { requestId: tag } });
-      else if (kind === "cancel" || kind === "hang up") break;
+      } else if (kind === "cancel" || kind === "hang up") break;
     }
   }
   abort.abort();

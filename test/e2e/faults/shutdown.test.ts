@@ -4,14 +4,13 @@ import { describe, expect, test } from "vitest";
 import { cleanUp } from "../../support/cleanup.ts";
 import { ERAS, textOf } from "../../support/clients.ts";
 import { beginCall, jsonOf, listen, plainServers, tell } from "../../support/conversation.ts";
-import { spawnCli, startGateway } from "../../support/gateway.ts";
+import { readiness, spawnCli, startGateway } from "../../support/gateway.ts";
 import { startGatewayWithClock } from "../../support/movable-clock.ts";
 import { isRunning } from "../../support/plain-server.ts";
 import { messagesOf, modernMeta, wireClient } from "../../support/wire.ts";
 
 const capabilities = { elicitation: {} };
 const declined = { action: "decline" };
-const readiness = async ({ base }) => (await fetch(`${base}/readyz`)).status;
 
 async function expectEnded(pids) {
   cleanUp(() => pids.filter(isRunning).map((pid) => process.kill(pid, "SIGKILL")));

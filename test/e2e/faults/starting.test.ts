@@ -90,8 +90,9 @@ describe("an old server that is given server/discover", () => {
   });
 
   test("and ignores it still has its health checked", async () => {
-    for (const name of ["exits", "ignores", "unknown", "invalid"])
+    for (const name of ["exits", "ignores", "unknown", "invalid"]) {
       await expect.poll(() => servers[name].heard("tools/list")).not.toEqual([]);
+    }
     await expect.poll(() => gateway.skip(1).then(() => servers.ignores.heard("ping"))).not.toEqual([]);
   });
 

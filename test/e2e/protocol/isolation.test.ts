@@ -167,8 +167,9 @@ describe("limits.processesPerServer", () => {
     const clients = await Promise.all(
       kinds.map((capabilities) => wireClient("modern", url, as("a", { capabilities }))),
     );
-    for (const { result } of await Promise.all(clients.map((client) => client.request("tools/list"))))
+    for (const { result } of await Promise.all(clients.map((client) => client.request("tools/list")))) {
       expect(result.tools).not.toEqual([]);
+    }
     expect(server.pids()).toHaveLength(before + 3);
   });
 

@@ -155,8 +155,9 @@ describe("a question that names no call", () => {
 
   test("is refused while calls of several sessions are in flight, unless a stream tells whose it is", async () => {
     const [first, second] = await twoSessions();
-    for (const name of ["legacy-stdio", "legacy-http"])
+    for (const name of ["legacy-stdio", "legacy-http"]) {
       await beginCall(first, `${name}__hold`, { tag: "busy" }).first("notifications/message");
+    }
     expect(jsonOf(await second.call("legacy-stdio__elicit")).error.message).toMatch(
       /several sessions.*isolation: session/,
     );

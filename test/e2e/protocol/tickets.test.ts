@@ -40,8 +40,9 @@ describe.each(ERAS)("the ticket for a %s server's question", (server) => {
       [ann, { ...retry, name: `${server}__echo` }],
       [ann, { ...retry, arguments: { tag: "bound", more: true } }],
     ];
-    for (const [client, params] of misuses)
+    for (const [client, params] of misuses) {
       expect((await client.request("tools/call", params)).error.code).toBe(-32602);
+    }
     expect(callsHeard(servers[server], "bound")).toHaveLength(1);
     expect(jsonOf(await ann.request("tools/call", retry))).toEqual(accepted);
   });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { ERAS } from "../../support/clients.ts";
-import { startGateway } from "../../support/gateway.ts";
+import { readiness, startGateway } from "../../support/gateway.ts";
 import { hasRedis } from "../../support/redis.ts";
 import { messagesOf, post, wireClient } from "../../support/wire.ts";
 import {
@@ -9,7 +9,6 @@ import {
   expectAnswered,
   heardWith,
   keepCalling,
-  readiness,
   roamingClient,
   startReplicas,
   teamPolicy,

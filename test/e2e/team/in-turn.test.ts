@@ -2,19 +2,11 @@ import { Redis } from "ioredis";
 import { beforeAll, describe, expect, test } from "vitest";
 import { cleanUp } from "../../support/cleanup.ts";
 import { ERAS } from "../../support/clients.ts";
+import { bearer } from "../../support/gateway.ts";
 import { plainServer } from "../../support/plain-server.ts";
 import { hasRedis } from "../../support/redis.ts";
 import { messagesOf, wireClient } from "../../support/wire.ts";
-import {
-  aRedis,
-  bearer,
-  call,
-  expectAnswered,
-  heardWith,
-  roamingClient,
-  startReplicas,
-  teamPolicy,
-} from "./replicas.ts";
+import { aRedis, call, expectAnswered, heardWith, roamingClient, startReplicas, teamPolicy } from "./replicas.ts";
 
 const PAIRS = ERAS.flatMap((client) => ERAS.map((server) => ({ client, server })));
 

@@ -115,8 +115,9 @@ describe("with a real login server, and under a path prefix", () => {
     const { client, transport, token } = await logIn("legacy", "brief");
     await call(client, "database__remember", { value: "mine" });
     const [url, session, expiring] = [`${publicUrl}/mcp/database`, { "mcp-session-id": transport.sessionId }, token()];
-    for (const other of [(await logIn("modern", "bob")).token(), "ada-token"])
+    for (const other of [(await logIn("modern", "bob")).token(), "ada-token"]) {
       expect(await statusOf(url, other, session)).toBe(404);
+    }
     const own = await wireClient("legacy", url, { token: (await logIn("modern", "ada")).token() });
     expect(await statusOf(url, "ada-token", { "mcp-session-id": own.headers["mcp-session-id"] })).toBe(404);
 

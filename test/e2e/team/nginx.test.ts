@@ -4,18 +4,18 @@ import { Agent, fetch as undiciFetch } from "undici";
 import { describe, expect, test } from "vitest";
 import { cleanUp, scratchFolder } from "../../support/cleanup.ts";
 import { ERAS } from "../../support/clients.ts";
-import { startGateway } from "../../support/gateway.ts";
+import { freePort } from "../../support/free-port.ts";
+import { readiness, startGateway } from "../../support/gateway.ts";
 import { needs } from "../../support/programs.ts";
 import { hasRedis } from "../../support/redis.ts";
 import { wireClient } from "../../support/wire.ts";
 import { openssl, writeCertificate } from "./certificate.ts";
-import { freePort, startDaemon } from "./daemon.ts";
+import { startDaemon } from "./daemon.ts";
 import {
   aRedis,
   expectAnswered,
   heardWith,
   keepCalling,
-  readiness,
   roamingClient,
   startReplicas,
   teamPolicy,

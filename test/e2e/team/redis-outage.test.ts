@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { within } from "../../../upstreams/waiting.ts";
-import { startGateway } from "../../support/gateway.ts";
+import { readiness, startGateway } from "../../support/gateway.ts";
 import { hasRedis } from "../../support/redis.ts";
 import { wireClient } from "../../support/wire.ts";
 import { race } from "./race.ts";
-import { aRedis, heardWith, metric, readiness, startReplicas, teamPolicy } from "./replicas.ts";
+import { aRedis, heardWith, metric, startReplicas, teamPolicy } from "./replicas.ts";
 
 const OUTAGES = [
   { begin: "stop", end: "start" },

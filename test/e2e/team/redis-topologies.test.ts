@@ -2,12 +2,13 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { cleanUp, scratchFolder } from "../../support/cleanup.ts";
+import { freePort } from "../../support/free-port.ts";
 import { startGateway } from "../../support/gateway.ts";
 import { needs } from "../../support/programs.ts";
 import { hasRedis, startRedisCluster } from "../../support/redis.ts";
 import { wireClient } from "../../support/wire.ts";
 import { openssl, writeCertificate } from "./certificate.ts";
-import { freePort, startDaemon } from "./daemon.ts";
+import { startDaemon } from "./daemon.ts";
 import { race } from "./race.ts";
 import { aRedis, metric, startReplicas, teamPolicy } from "./replicas.ts";
 

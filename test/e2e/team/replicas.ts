@@ -2,11 +2,9 @@ import { setTimeout as delay } from "node:timers/promises";
 import { expect } from "vitest";
 import { cleanUp } from "../../support/cleanup.ts";
 import { connect, textOf } from "../../support/clients.ts";
-import { startGateway, tokenEntry } from "../../support/gateway.ts";
+import { bearer, startGateway, tokenEntry } from "../../support/gateway.ts";
 import { plainServer } from "../../support/plain-server.ts";
 import { startRedis } from "../../support/redis.ts";
-
-export const bearer = (name) => ({ authorization: `Bearer ${name}-token` });
 
 export async function aRedis() {
   const redis = await startRedis();
@@ -29,7 +27,7 @@ export async function teamPolicy(callers, rest) {
 export const startReplicas = (policy, options) => Promise.all([0, 1].map(() => startGateway(policy, options)));
 
 /** A `fetch` that sends each request to the next of `replicas`, which a test may change as it goes. */
-export function inTurn(replicas) {
+function inTurn(replicas) {
   let sent = 0;
   return (url, init) => fetch(replicas[sent++ % replicas.length].base + new URL(url).pathname, init);
 }
@@ -60,8 +58,6 @@ export async function metric(gateway, series) {
   const line = text.split("\n").find((line) => line.startsWith(`modegate_${series} `));
   return line && Number(line.split(" ").pop());
 }
-
-export const readiness = async (gateway) => (await fetch(`${gateway.base}/readyz`)).status;
 
 /** Keeps one call of each client in flight. Every call has its own tag, so that one that ran twice would show. */
 export function keepCalling(clients, name = "load") {

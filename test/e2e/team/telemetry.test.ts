@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { scratchFolder } from "../../support/cleanup.ts";
 import { ERAS } from "../../support/clients.ts";
-import { startGateway } from "../../support/gateway.ts";
+import { bearer, startGateway } from "../../support/gateway.ts";
 import { plainServer } from "../../support/plain-server.ts";
 import { post, wireClient } from "../../support/wire.ts";
-import { bearer, heardWith, metric, teamPolicy } from "./replicas.ts";
+import { heardWith, metric, teamPolicy } from "./replicas.ts";
 
 const TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736";
 const PARENT_ID = "00f067aa0ba902b7";

@@ -1,23 +1,18 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-import { onTestFinished } from "vitest";
 import { stringify } from "yaml";
 import { loadPolicy } from "../../../gateway/config/load.ts";
 import { PolicyError } from "../../../gateway/config/problems.ts";
 import { anonymous } from "../../../policies/callers/caller.ts";
+import { scratchFolder } from "../../support/cleanup.ts";
+
+function fileText(name, content) {
+  if (typeof content === "string" || Buffer.isBuffer(content)) return content;
+  return name.endsWith(".yaml") ? stringify(content) : JSON.stringify(content, null, 2);
+}
 
 /** A temporary folder with these files. An object is written as YAML or JSON, by its file's name. */
 export function folderWith(files = {}) {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), "modegate-")));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  for (const [name, content] of Object.entries(files)) {
-    const isText = typeof content === "string" || Buffer.isBuffer(content);
-    const text = isText ? content : name.endsWith(".yaml") ? stringify(content) : JSON.stringify(content, null, 2);
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), text);
-  }
-  return folder;
+  const texts = Object.entries(files).map(([name, content]) => [name, fileText(name, content)]);
+  return scratchFolder(Object.fromEntries(texts));
 }
 
 /** Loads `policy` as the modegate.yaml of a new folder, which the result gives as `folder`. */

@@ -27,8 +27,9 @@ let lastUnpacking: Promise<unknown> = Promise.resolve();
 
 export async function readBlob(file: ArchiveFile, clusterAt: number, blob: number): Promise<Content> {
   const extent = locateBlob(file, clusterAt, blob);
-  if (extent)
+  if (extent) {
     return { size: extent.size, read: (limit = Infinity) => file.read(extent.start, Math.min(extent.size, limit)) };
+  }
 
   const info = file.readSmall(clusterAt, 1).readUInt8();
   const cluster = await unpack(file, clusterAt, info & 15);
@@ -62,8 +63,9 @@ function blobExtent(
     return width === 8 ? readUint64(bytes, 0) : bytes.readUInt32LE();
   };
   const tableBytes = (blob + 2) * width;
-  if (tableBytes > clusterBytes || tableBytes > offset(0))
+  if (tableBytes > clusterBytes || tableBytes > offset(0)) {
     throw file.damaged("an entry names a blob that its cluster lacks");
+  }
   const [start, end] = [offset(blob), offset(blob + 1)];
   if (start < offset(0) || end < start || end > clusterBytes) throw file.damaged("a blob lies outside its cluster");
   return { start, size: end - start };

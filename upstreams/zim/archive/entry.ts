@@ -32,7 +32,10 @@ export const isRedirect = (entry: Entry) => "target" in entry;
 export const isHtml = ({ mimeType }: Item) => /^(text\/html|application\/xhtml)/i.test(mimeType);
 export const isText = ({ mimeType }: Item) => /^text\/|[/+](json|xml|javascript)\s*(;|$)/i.test(mimeType);
 
-const pathOffset = (mime: number) => (mime === redirectMarker ? 12 : mime >= firstObsoleteMarker ? 8 : 16);
+function pathOffset(mime: number): number {
+  if (mime === redirectMarker) return 12;
+  return mime >= firstObsoleteMarker ? 8 : 16;
+}
 
 /** Whether the entry at a position sorts before a path. Only the bytes that decide it are looked at. */
 export function sortsBefore(file: ArchiveFile, position: number, namespace: string, key: Buffer): boolean {

@@ -37,8 +37,9 @@ export class Library {
     const match = named(this.#listed) ?? named(this.list());
     if (match) return this.#openPath(match.path);
     const namesakes = this.#listed.filter(({ path }) => basename(path) === wanted);
-    if (namesakes.length > 1)
+    if (namesakes.length > 1) {
       throw badInput(`Several archives are called ${wanted}. Choose from: ${names(namesakes)}.`);
+    }
     for (const directory of this.gatekeeper.directories) {
       try {
         return this.#openPath(join(directory, wanted));

@@ -35,7 +35,8 @@ export function extractLinks(html: string): Link[] {
   let open: Link | undefined;
   streamHtml(html, {
     onopentag(tag, { href, src, title, alt }) {
-      const url = (tag === "a" ? href : mediaTags.has(tag) ? src : undefined)?.trim() ?? "";
+      if (tag !== "a" && !mediaTags.has(tag)) return;
+      const url = (tag === "a" ? href : src)?.trim() ?? "";
       const type = url && linkType(url);
       if (!type) return;
       if (tag === "a") open = { type, url, text: "", title };

@@ -23,15 +23,17 @@ export async function snippet(archive: Archive, item: Item, terms: string[]): Pr
   return escapeText(excerpt(best.text, terms));
 }
 
-const holds = (folded: string, term: string) =>
-  isCjk(term) ? folded.includes(term) : ` ${folded}`.replace(/[^\p{L}\p{N}'&+#.,]/gu, " ").includes(` ${term}`);
+function holds(folded: string, term: string): boolean {
+  if (!folded.includes(term)) return false;
+  return isCjk(term) || ` ${folded}`.replace(/[^\p{L}\p{N}'&+#.,]/gu, " ").includes(` ${term}`);
+}
 
 function bestPassage(passages: Paragraph[], terms: string[]) {
   let best = { text: "", found: 0, score: -1 };
   for (const { tag, text } of passages) {
     if (tag === "h1" && passages.length > 1) continue;
     const folded = terms.length > 0 ? fold(text) : "";
-    const found = terms.filter((term) => folded.includes(term) && holds(folded, term)).length;
+    const found = terms.filter((term) => holds(folded, term)).length;
     // A sentence says more than a heading or a cell with the same words.
     const score = found + (tag === "p" ? 0.5 : 0);
     if (score > best.score) best = { text, found, score };
@@ -45,7 +47,7 @@ function excerpt(text: string, terms: string[]): string {
   // Folding changes lengths, so the place is sought piece by piece in the text as written.
   for (const piece of terms.length > 0 ? text.matchAll(/\S{1,40}/gu) : []) {
     const folded = fold(piece[0]);
-    if (!terms.some((term) => folded.includes(term) && holds(folded, term))) continue;
+    if (!terms.some((term) => holds(folded, term))) continue;
     start = Math.max(0, piece.index - leadInCharacters);
     break;
   }

@@ -30,8 +30,9 @@ export function writeArchive(sources: Source[], layout: Layout = {}): Buffer {
   const directory = entries.map((entry) => {
     const start = (mime: number) => Buffer.concat([numbers(2, mime), Buffer.from(`\0${entry.path[0]}\0\0\0\0`)]);
     const strings = Buffer.from(`${entry.path.slice(2)}\0${entry.title ?? ""}\0`);
-    if ("redirect" in entry)
+    if ("redirect" in entry) {
       return Buffer.concat([start(redirectMarker), numbers(4, indexOf(entry.redirect)), strings]);
+    }
     const isIndex = entry.path.startsWith("X/");
     let group = groups.at(-1);
     if (group?.isIndex !== isIndex || group.blobs.length === blobsPerCluster) {

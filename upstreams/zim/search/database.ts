@@ -26,8 +26,9 @@ export class Database {
     readonly extent: Extent,
   ) {
     const head = file.read(extent.start, Math.min(extent.size, 1024));
-    if (!head.subarray(0, glassSignature.length).equals(glassSignature))
+    if (!head.subarray(0, glassSignature.length).equals(glassSignature)) {
       throw new UnusableIndex("has an unknown format");
+    }
     const version = new Decoder(head, glassSignature.length + 16);
     version.varint(); // The revision.
     this.#postings = this.#readTable(version);

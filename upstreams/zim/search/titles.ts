@@ -37,7 +37,8 @@ export async function matchTitles(archive: Archive, query: string) {
   const kindOf = ({ title }: Entry): TitleMatch["kind"] => {
     const text = words(title).join(" ");
     if (comparable(title) === comparable(query)) return "exact";
-    return text.startsWith(phrase) ? "start" : text.includes(phrase) ? "phrase" : "words";
+    if (text.startsWith(phrase)) return "start";
+    return text.includes(phrase) ? "phrase" : "words";
   };
   return { matches: ranked(archive, query, [...prefixed, ...entries], kindOf), isComplete };
 }

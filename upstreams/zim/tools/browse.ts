@@ -79,8 +79,9 @@ export async function browse(archive: Archive, args: Browsing, signal: AbortSign
   }
   let total: number | null = end - start;
   if (hidesAssets && total > maxSample) total = null;
-  else if (hidesAssets)
+  else if (hidesAssets) {
     total = Array.from({ length: total }, (_, at) => archive.entryAt(start + at)).filter(isShown).length;
+  }
   const page = paging.page(rows, total, next < end, next);
   const hint = letter && start === end ? `This archive keeps its articles in ${archive.articleNamespace}.` : undefined;
   return {

@@ -45,8 +45,9 @@ export function targetsOf(archive: Archive, page: Item, links: Link[], known = n
 }
 
 export function linkGraph(archive: Archive): Promise<LinkGraph> {
-  if (archive.file.size > maxArchiveBytes)
+  if (archive.file.size > maxArchiveBytes) {
     throw unavailable(`which is done for archives up to 32 MiB; ${archive.name} is larger`);
+  }
   return graphs.forceFetch(archive);
 }
 

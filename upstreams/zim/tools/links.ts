@@ -29,8 +29,9 @@ export const linksTool = defineTool({
     const item = await findItem(archive, args.entry_path);
     if (args.direction === "outbound") return outboundLinks(archive, item, args.kind, args);
     if (args.direction === "inbound") return inboundLinks(archive, item, args);
-    if (args.cursor?.trim() || args.offset !== 0)
+    if (args.cursor?.trim() || args.offset !== 0) {
       throw badInput("Related articles have one page.", "cursor_unsupported");
+    }
     return relatedArticles(archive, item, args.limit ?? 10);
   },
 });

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { z } from "zod";
 import type { Archive } from "../archive/archive.ts";
 import { badInput } from "../errors.ts";
@@ -28,7 +28,7 @@ const cursorState = z.object({
   resumeAt: z.int().min(0).optional(),
 });
 
-const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("base64url").slice(0, 12);
+const digest = (value: unknown) => hash("sha256", JSON.stringify(value), "base64url").slice(0, 12);
 
 /** A cursor needs no signature: it is a position in a list that its holder may read anyway. */
 export class Paging {

@@ -74,8 +74,9 @@ export const queryTool = defineTool({
     } catch (error) {
       // A miss is an answer from which to try again, not a failure.
       if (error instanceof ZimError && error.kind === "noEntry") return asData(error.message);
-      if (error instanceof ZimError && (error.kind === "noFile" || error.code === "missing_archive"))
+      if (error instanceof ZimError && (error.kind === "noFile" || error.code === "missing_archive")) {
         return error.message;
+      }
       throw error;
     }
   },

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import type { Archive } from "../archive/archive.ts";
-import { isRedirect } from "../archive/entry.ts";
+import { type Entry, isRedirect } from "../archive/entry.ts";
 import type { Library } from "../archive/library.ts";
 import { showable } from "../errors.ts";
 import { matchTitles, matchTypos, type TitleMatch } from "../search/titles.ts";
@@ -36,13 +36,16 @@ export async function suggest(archive: Archive, partialQuery: string, limit: num
   checkLength("query", partialQuery, 200);
   within("limit", limit, 1, maxLimit);
   const { matches, isComplete } = await matchTitles(archive, partialQuery);
-  const type = ({ kind }: TitleMatch) =>
-    kind === "words" ? "title_suggest_match" : kind === "phrase" ? "title_contains_match" : "title_start_match";
   const rows = matches
     .slice(0, limit)
-    .map((match) => ({ text: match.entry.title, path: match.item.path, type: type(match) }));
+    .map((match) => ({ text: match.entry.title, path: match.item.path, type: suggestionType(match) }));
   const reason = emptyReason(partialQuery, rows) ?? (isComplete ? undefined : "suggestion_total_is_lower_bound");
   return { partial_query: partialQuery, ...onlyPage(rows, limit, matches.length), _meta: { reason } };
+}
+
+function suggestionType({ kind }: TitleMatch): string {
+  if (kind === "words") return "title_suggest_match";
+  return kind === "phrase" ? "title_contains_match" : "title_start_match";
 }
 
 async function titleRows(archive: Archive, query: string) {
@@ -52,9 +55,14 @@ async function titleRows(archive: Archive, query: string) {
     title: item.title,
     score: scores[kind],
     zim_file: archive.name,
-    match_type: kind === "typo" ? "typo_corrected" : isRedirect(entry) ? "redirect" : "direct",
+    match_type: matchType(entry, kind),
     pre_redirect_path: isRedirect(entry) ? entry.path : undefined,
   }));
+}
+
+function matchType(entry: Entry, kind: TitleMatch["kind"]): string {
+  if (kind === "typo") return "typo_corrected";
+  return isRedirect(entry) ? "redirect" : "direct";
 }
 
 function titlePage(rows: Awaited<ReturnType<typeof titleRows>>, query: string, limit: number, filesSearched: number) {

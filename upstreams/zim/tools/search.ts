@@ -29,8 +29,9 @@ export const searchTool = defineTool({
     if (mode === "fulltext" && !isCrossFile) return searchArchive(library.open(args.zim_file_path), args, signal);
 
     if (args.offset > 0 || args.cursor?.trim()) throw refuse("Only a fulltext search of one archive can be paged.");
-    if (!isCrossFile)
+    if (!isCrossFile) {
       return (mode === "title" ? findByTitle : suggest)(library.open(args.zim_file_path), query, limit ?? 10);
+    }
 
     if (args.zim_file_path) throw refuse("Give either zim_file_path or cross_file, not both.");
     if (mode === "suggest") throw refuse("Suggestions come from one archive: leave out cross_file.");

@@ -90,8 +90,9 @@ test("redirects are followed ten deep, and no further or round a cycle", () => {
   ];
   const archive = open(writeArchive([page("0", ""), ...chain, ...cycle]));
   expect(archive.resolve(archive.find("10")).path).toBe("0");
-  for (const path of ["11", "a"])
+  for (const path of ["11", "a"]) {
     expect(() => archive.resolve(archive.find(path))).toThrow("cycle or run deeper than 10");
+  }
 });
 
 test("a failed read is not remembered", async () => {

@@ -44,8 +44,9 @@ async function failuresOf(library) {
     await attempt(() => searchText(archive, query, { offset: 0, limit: 10 }));
   }
   await attempt(() => matchTitles(archive, "page 1"));
-  if ((await attempt(() => verifyChecksum(archive)))?.matches === false)
+  if ((await attempt(() => verifyChecksum(archive)))?.matches === false) {
     failures.push(archive.file.damaged("checksum"));
+  }
   return failures;
 }
 
@@ -70,8 +71,9 @@ test.each(layouts)("any damage to the %s archive gives clear errors, in bounded 
       `round ${round}`,
     ).toEqual([]);
     // Damage to the field that says whether there is a checksum is the only kind that can pass unseen.
-    if (bytes.length < 64 || bytes.readBigUInt64LE(56) >= 80n)
+    if (bytes.length < 64 || bytes.readBigUInt64LE(56) >= 80n) {
       expect(failures.length > 0, `round ${round}`).toBe(!bytes.equals(sound));
+    }
   }
   expect(process.resourceUsage().maxRSS - memoryBefore).toBeLessThan(250 * 1024);
 });

@@ -1,32 +1,10 @@
-import { toolSteps, verdict } from "../../policies/access.ts";
 import type { RulePath } from "../../policies/decision.ts";
-import { matchesPattern, matchesTool } from "../../policies/pattern.ts";
+import { matchesPattern, matchesTool, mayNameServer } from "../../policies/pattern.ts";
 import { didYouMean } from "../config/near-misses.ts";
+import type { Policy } from "../config/policy.ts";
 import type { Rulebook } from "../relay/rulebook.ts";
-import { isWithheld } from "../relay/tool-withholding.ts";
-import { warningAt } from "./steps.ts";
+import { keyOf } from "./steps.ts";
 import type { Offers } from "./survey.ts";
-
-export interface WithheldTool {
-  readonly server: string;
-  readonly tool: string;
-  readonly change: string;
-}
-
-/** The tools that some mode would have but for the lock. */
-export function withheldTools(rules: Rulebook, offers: Offers): WithheldTool[] {
-  const pins = rules.policy.lock?.pins;
-  if (!pins) return [];
-  return rules.servers.all.flatMap(({ server }) => {
-    const offer = offers.get(server.name);
-    const modes = rules.modes.filter((mode) => rules.serversOf(mode).some((running) => running.server === server));
-    const withheld = (offer?.state === "ready" ? offer.tools : []).filter((tool) =>
-      modes.some((mode) => isWithheld(verdict(toolSteps(mode, server, tool, pins)))),
-    );
-    const byName = new Map(withheld.map((tool) => [tool.name, pins.status(server.name, tool)]));
-    return [...byName].map(([tool, change]) => ({ server: server.name, tool, change }));
-  });
-}
 
 /** A warning for each rule that matches no tool. A rule that may cover a server with no list gets none. */
 export function idleRules(rules: Rulebook, offers: Offers): string[] {
@@ -42,7 +20,7 @@ export function idleRules(rules: Rulebook, offers: Offers): string[] {
 
   function checkToolRule(rule: RulePath, pattern: string, servers: readonly string[], scope?: string): void {
     const covers = (server: string) =>
-      toolsOf(server)?.some((tool) => matchesTool(pattern, server, tool)) ?? mayName(pattern, server);
+      toolsOf(server)?.some((tool) => matchesTool(pattern, server, tool)) ?? mayNameServer(pattern, server);
     if (servers.some(covers)) return;
     const candidates = servers.flatMap((server) => toolsOf(server)?.map((tool) => `${server}/${tool}`) ?? []);
     warn(rule, pattern, candidates, scope);
@@ -50,15 +28,18 @@ export function idleRules(rules: Rulebook, offers: Offers): string[] {
 
   for (const mode of policy.modes.values()) {
     const own = rules.serversOf(mode).map(({ server }) => server.name);
-    for (const [index, pattern] of (mode.allowedTools ?? []).entries())
+    for (const [index, pattern] of (mode.allowedTools ?? []).entries()) {
       checkToolRule(["customModes", mode.slug, "allowedTools", index], pattern, own, " of the mode's servers");
-    for (const [index, pattern] of mode.deniedTools.entries())
+    }
+    for (const [index, pattern] of mode.deniedTools.entries()) {
       checkToolRule(["customModes", mode.slug, "deniedTools", index], pattern, everyServer);
+    }
   }
   // The policy's own warnings have those that name no server, and `SERVER/*` also limits prompts and resources.
   for (const { pattern } of policy.rateLimit ? policy.rateLimit.perOperation : []) {
-    if (!pattern.endsWith("/*") && everyServer.some((server) => mayName(pattern, server)))
+    if (!pattern.endsWith("/*") && everyServer.some((server) => mayNameServer(pattern, server))) {
       checkToolRule(["rateLimit", "perOperation", pattern], pattern, everyServer);
+    }
   }
   for (const { name, disabledTools, includeTools = [], pathArguments = {} } of policy.servers.values()) {
     const tools = toolsOf(name);
@@ -74,6 +55,8 @@ export function idleRules(rules: Rulebook, offers: Offers): string[] {
   return warnings;
 }
 
-function mayName(pattern: string, server: string): boolean {
-  return [...pattern.matchAll(/\//g)].some(({ index }) => matchesPattern(pattern.slice(0, index), server));
+/** In the form of the policy's own warnings. */
+function warningAt(policy: Policy, rule: RulePath, message: string): string {
+  const place = policy.locate(rule);
+  return `${place ? `${place.file}:${place.line}:${place.column}: ` : ""}${keyOf(rule)}: ${message}`;
 }

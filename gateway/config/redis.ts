@@ -1,0 +1,27 @@
+import { Secret } from "../../policies/secret.ts";
+import type { RedisSettings } from "./policy.ts";
+import type { Problems } from "./problems.ts";
+import type { Settings } from "./schema.ts";
+import { at, type Node, nearest } from "./tree.ts";
+
+export function resolveRedis(root: Node, { redis }: Settings, problems: Problems): RedisSettings | undefined {
+  if (!redis) return undefined;
+  const node = nearest(root, "redis");
+  const { url, options, keyPrefix, onFailure } = redis;
+  // MODEGATE_REDIS_URL beats a file's cluster.
+  const cluster = at(node, "url")?.source.kind === "literal" ? undefined : redis.cluster;
+  if (url && cluster) problems.error(nearest(node, "cluster"), "expected url or cluster, not both");
+  if (!url && !cluster && !options) {
+    const lack = "names no Redis: expected url, cluster, options or MODEGATE_REDIS_URL";
+    if (onFailure === "local") problems.warn(node, `${lack}. Each process counts on its own`);
+    else if (!node.damaged) problems.error(node, lack);
+    return undefined;
+  }
+  return {
+    url: url === undefined ? undefined : new Secret(url),
+    cluster: cluster?.map((seed) => new Secret(seed)),
+    options: () => structuredClone(options ?? {}),
+    keyPrefix,
+    onFailure,
+  };
+}

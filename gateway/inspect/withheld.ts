@@ -1,0 +1,25 @@
+import { toolSteps, verdict } from "../../policies/access.ts";
+import type { Rulebook } from "../relay/rulebook.ts";
+import { isWithheld } from "../relay/tool-withholding.ts";
+import { modesWith, type Offers } from "./survey.ts";
+
+export interface WithheldTool {
+  readonly server: string;
+  readonly tool: string;
+  readonly change: string;
+}
+
+/** The tools that some mode would have but for the lock. */
+export function withheldTools(rules: Rulebook, offers: Offers): WithheldTool[] {
+  const pins = rules.policy.lock?.pins;
+  if (!pins) return [];
+  return rules.servers.all.flatMap(({ server }) => {
+    const offer = offers.get(server.name);
+    const modes = modesWith(rules, server);
+    const withheld = (offer?.state === "ready" ? offer.tools : []).filter((tool) =>
+      modes.some((mode) => isWithheld(verdict(toolSteps(mode, server, tool, pins)))),
+    );
+    const byName = new Map(withheld.map((tool) => [tool.name, pins.status(server.name, tool)]));
+    return [...byName].map(([tool, change]) => ({ server: server.name, tool, change }));
+  });
+}
