@@ -94,7 +94,7 @@ export async function listen(passage: Passage): Promise<Answer> {
     };
     gateway.audience.attach(listener, stream);
   });
-  return { result: { _meta: tag }, after };
+  return { result: { _meta: { ...tag } }, after };
 }
 
 /** Moves each subscription to where the policy and the pool now put it, or stops it. */
