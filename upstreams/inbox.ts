@@ -1,4 +1,4 @@
-import { type Call, likelyCall, type Pending } from "./pending.ts";
+import { type Call, likelyCall, type Pending, sentId } from "./pending.ts";
 import { Cancellation } from "./protocol/cancellation.ts";
 import { Meta } from "./protocol/eras.ts";
 import type { InFlight } from "./protocol/in-flight.ts";
@@ -46,12 +46,12 @@ export class Inbox {
 
   notified({ method, params = {} }: Notification, stream: RequestId | undefined): void {
     if (method === "notifications/progress") {
-      const pending = this.pending.get(params.progressToken);
+      const pending = this.pending.get(sentId(params.progressToken));
       pending?.timer?.refresh();
       const progressToken = pending?.progressToken;
       if (progressToken !== undefined) pending?.call?.notify({ method, params: { ...params, progressToken } });
     } else if (method === "notifications/subscriptions/acknowledged") {
-      this.pending.get(stream ?? metaOf(params)?.[Meta.subscriptionId])?.onAcknowledged?.(params);
+      this.pending.get(stream ?? sentId(metaOf(params)?.[Meta.subscriptionId]))?.onAcknowledged?.(params);
     } else {
       const pending = this.#requestOf(stream);
       const call = pending === "several-sessions" ? pending : pending?.call;

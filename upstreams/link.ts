@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import { UpstreamFailure } from "./failure.ts";
 import { implementation } from "./identity.ts";
 import { type Addressee, Inbox } from "./inbox.ts";
-import type { Call, Pending } from "./pending.ts";
+import { type Call, type Pending, sentId } from "./pending.ts";
 import type { Cancellation } from "./protocol/cancellation.ts";
 import { type Era, Meta, MODERN_VERSION } from "./protocol/eras.ts";
 import { InFlight } from "./protocol/in-flight.ts";
@@ -18,7 +18,7 @@ import {
   type Request,
   type RequestId,
 } from "./protocol/messages.ts";
-import { looksLikeReply, readMessages } from "./read-messages.ts";
+import { garbledReply, readMessages } from "./read-messages.ts";
 import { LogBudget } from "./transports/log-budget.ts";
 import type { TransportFactory } from "./transports/open.ts";
 import type { Receiver, Transport } from "./transports/transport.ts";
@@ -51,7 +51,7 @@ export class Link implements Receiver {
   readonly log: Logger;
   era: Era = "legacy";
   failure: UpstreamFailure | undefined;
-  readonly #pending = new InFlight<RequestId, Pending>();
+  readonly #pending = new InFlight<number, Pending>();
   readonly #inbox: Inbox;
   readonly #noise = new LogBudget();
   #lastId = 0;
@@ -124,7 +124,7 @@ export class Link implements Receiver {
     const messages = readMessages(text);
     if (messages.length === 0) this.#skip(text, stream);
     for (const message of messages) {
-      if (isResponse(message)) this.#settle(message.error && stream ? stream : message.id, message);
+      if (isResponse(message)) this.#settle(sentId(message.error && stream ? stream : message.id), message);
       else if (isRequest(message)) void this.#answer(message, stream);
       else if (message.method === "notifications/cancelled") this.#withdrawn(message.params);
       else this.#inbox.notified(message, stream);
@@ -132,7 +132,7 @@ export class Link implements Receiver {
   }
 
   failed(id: RequestId, failure: UpstreamFailure): void {
-    this.#take(id)?.reject(failure);
+    this.#take(sentId(id))?.reject(failure);
   }
 
   suspect(failure: UpstreamFailure): void {
@@ -158,7 +158,7 @@ export class Link implements Receiver {
     return merged(params, { _meta: meta ? merged(meta, declared) : declared });
   }
 
-  #take(id: RequestId): Pending | undefined {
+  #take(id: number): Pending | undefined {
     const pending = this.#pending.get(id);
     if (!pending) return undefined;
     this.#pending.delete(id);
@@ -168,8 +168,7 @@ export class Link implements Receiver {
     return pending;
   }
 
-  #settle(id: RequestId | null, reply: Reply): void {
-    if (id === null) return;
+  #settle(id: number, reply: Reply): void {
     const pending = this.#take(id);
     if (!pending) return;
     this.transport.answered?.(id);
@@ -178,11 +177,11 @@ export class Link implements Receiver {
 
   #skip(text: string, stream: RequestId | undefined): void {
     if (text.trim() === "") return;
-    const start = text.slice(0, 200);
-    if (this.#noise.spend()) this.log.warn({ start }, "skipped output that is not a JSON-RPC message");
+    if (this.#noise.spend())
+      this.log.warn({ start: text.slice(0, 200) }, "skipped output that is not a JSON-RPC message");
     // A garbled reply would otherwise leave its call waiting until the timeout.
-    const id = looksLikeReply(text) ? (stream ?? idNearEnds(text)) : undefined;
-    if (id !== undefined) this.failed(id, new UpstreamFailure("broken", "sent a malformed reply", start));
+    const failure = garbledReply(text);
+    if (failure) this.#take(sentId(stream ?? idNearEnds(text)))?.reject(failure);
   }
 
   #timeOut(id: number, timeoutMs: number): void {
@@ -208,7 +207,7 @@ export class Link implements Receiver {
   #withdrawn({ requestId, reason }: JsonObject = {}): void {
     if (!isRequestId(requestId)) return;
     if (this.era === "legacy") this.#inbox.withdraw(requestId, typeof reason === "string" ? reason : "Withdrawn");
-    else if (this.#pending.get(requestId)?.onAcknowledged) this.#settle(requestId, { result: {} });
+    else if (this.#pending.get(sentId(requestId))?.onAcknowledged) this.#settle(sentId(requestId), { result: {} });
   }
 
   async #answer(question: Request, stream: RequestId | undefined): Promise<void> {

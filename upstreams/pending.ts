@@ -1,7 +1,7 @@
 import type { UpstreamFailure } from "./failure.ts";
 import type { Cancellation } from "./protocol/cancellation.ts";
 import type { LogLevel } from "./protocol/log-levels.ts";
-import type { Notification, Reply } from "./protocol/messages.ts";
+import { isRequestId, type Notification, type Reply } from "./protocol/messages.ts";
 
 /** A client's call, as a server's messages see it. */
 export interface Call {
@@ -33,6 +33,12 @@ export interface Pending {
   openQuestions: number;
   resolve(reply: Reply): void;
   reject(failure: UpstreamFailure): void;
+}
+
+/** The gateway's ids are whole numbers, and some servers give 1 back as 1.0 or "1". NaN for what is no id. */
+export function sentId(echoed: unknown): number {
+  if (typeof echoed === "number") return echoed;
+  return isRequestId(echoed) ? Number(echoed.toString()) : Number.NaN;
 }
 
 const SENT_TOGETHER_MS = 20;

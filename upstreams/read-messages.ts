@@ -1,9 +1,10 @@
-import { parseJson } from "./protocol/json.ts";
+import { UpstreamFailure } from "./failure.ts";
+import { MAX_DEPTH, parseJson, TooDeepError } from "./protocol/json.ts";
 import { isResponse, type Message, toMessage } from "./protocol/messages.ts";
 
 function parse(text: string): Message[] {
   try {
-    const value = parseJson(text);
+    const value = parseJson(text, MAX_DEPTH);
     return (Array.isArray(value) ? value : [value]).map(toMessage).filter((message) => message !== undefined);
   } catch {
     return [];
@@ -22,7 +23,20 @@ export function readMessages(text: string): Message[] {
   return start > 0 ? parse(text.slice(start)).filter(isResponse) : [];
 }
 
-export function looksLikeReply(text: string): boolean {
+/** For output that holds no message: what went wrong, if it looks as though it was meant as a reply. */
+export function garbledReply(text: string): UpstreamFailure | undefined {
   const start = text.slice(0, 200);
-  return /^\s*\{.*"(?:result|error)"\s*:/s.test(start) && !start.includes('"method"') && text.includes('"jsonrpc"');
+  const startsAsReply = /^\s*\{.*"(?:result|error)"\s*:/s.test(start) && !start.includes('"method"');
+  if (!startsAsReply || !text.includes('"jsonrpc"')) return undefined;
+  const flaw = isTooDeep(text) ? `a reply nested deeper than ${MAX_DEPTH} levels` : "a malformed reply";
+  return new UpstreamFailure("broken", `sent ${flaw}`, start);
+}
+
+function isTooDeep(text: string): boolean {
+  try {
+    parseJson(text, MAX_DEPTH);
+    return false;
+  } catch (error) {
+    return error instanceof TooDeepError;
+  }
 }

@@ -1,4 +1,4 @@
-import { parseJson, stringifyJson, TooDeepError } from "../../upstreams/protocol/json.ts";
+import { MAX_DEPTH, parseJson, stringifyJson, TooDeepError } from "../../upstreams/protocol/json.ts";
 import { idNearEnds } from "../../upstreams/protocol/lines.ts";
 import { ErrorCode, errorReply, type Message, type RequestId, toMessage } from "../../upstreams/protocol/messages.ts";
 import type { Limits } from "../config/policy.ts";
@@ -20,12 +20,13 @@ export function parseClientText(text: string, { jsonDepth }: Limits): Parsed {
   const refuse = (code: number, message: string) => ({
     refusal: encodeAnswer(idNearEnds(text), errorReply(code, message)),
   });
+  const maxDepth = Math.min(jsonDepth, MAX_DEPTH);
   let value: unknown;
   try {
-    value = parseJson(text, jsonDepth);
+    value = parseJson(text, maxDepth);
   } catch (error) {
     if (!(error instanceof TooDeepError)) return refuse(ErrorCode.parseError, "The request is not valid JSON");
-    return refuse(ErrorCode.invalidRequest, `The request is nested deeper than limits.jsonDepth (${jsonDepth})`);
+    return refuse(ErrorCode.invalidRequest, `The request is nested deeper than limits.jsonDepth (${maxDepth})`);
   }
   if (Array.isArray(value)) {
     if (value.length > 0 && value.length <= MAX_BATCH) return { batch: value.map(toMessage) };
@@ -40,14 +41,10 @@ export function tooLarge({ requestBytes }: Limits): Answer {
 }
 
 export function encodeAnswer(id: RequestId | undefined, { result, error, list }: Answer): Encoded {
-  try {
-    const text = stringifyJson({ jsonrpc: "2.0", id: id ?? null, result, error });
-    if (!list) return text;
-    const others = text.slice(0, -"}}".length);
-    return [`${others}${others.endsWith("{") ? "" : ","}"${list.field}":`, list.json, "}}"];
-  } catch {
-    return encodeAnswer(id, errorReply(ErrorCode.internalError, "The server's reply is nested too deeply to pass on"));
-  }
+  const text = stringifyJson({ jsonrpc: "2.0", id: id ?? null, result, error });
+  if (!list) return text;
+  const others = text.slice(0, -"}}".length);
+  return [`${others}${others.endsWith("{") ? "" : ","}"${list.field}":`, list.json, "}}"];
 }
 
 export function encodeBatch(answers: readonly Encoded[]): Encoded {

@@ -27,6 +27,9 @@ export class ExactNumber {
   }
 }
 
+/** The most that is read from any peer. Writing JSON is recursive, and overflows the stack a few times deeper. */
+export const MAX_DEPTH = 1000;
+
 export class TooDeepError extends Error {}
 
 export function isObject(value: unknown): value is JsonObject {

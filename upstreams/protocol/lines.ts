@@ -72,7 +72,7 @@ export class LineWriter {
   };
 }
 
-const ID = String.raw`"id"\s*:\s*(-?(?:0|[1-9]\d*)|"[\w .:-]*")`;
+const ID = String.raw`"id"\s*:\s*(-?(?:0|[1-9]\d*)(?:\.0)?|"[\w .:-]*")`;
 const SHORT_MEMBER = String.raw`"(?:jsonrpc|method)"\s*:\s*"[^"]*"`;
 const LEADING_ID = new RegExp(String.raw`^\s*\{\s*(?:${SHORT_MEMBER}\s*,\s*)*${ID}\s*,`);
 const TRAILING_ID = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${SHORT_MEMBER}\s*)*\}\s*$`);
