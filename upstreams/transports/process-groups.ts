@@ -20,11 +20,11 @@ function tellReaper(): void {
       detached: true,
       env: {},
     });
-    // An image without a shell goes without this last resort.
+    // Without a shell, or a file descriptor to spare, the gateway goes without this last resort.
     shell.on("error", () => {}).unref();
-    reaper = (shell.stdio[3] as Socket).on("error", () => {}).unref();
+    reaper = (shell.stdio?.[3] as Socket | undefined)?.on("error", () => {}).unref();
   }
-  reaper.write(`${[...running].map((pid) => -pid).join(" ")}\n`);
+  reaper?.write(`${[...running].map((pid) => -pid).join(" ")}\n`);
 }
 
 export function signalGroup(pid: number, signal: "SIGTERM" | "SIGKILL"): void {

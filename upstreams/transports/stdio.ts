@@ -26,6 +26,11 @@ export class StdioTransport implements Transport {
     private readonly receiver: Receiver,
   ) {
     const child = spawn(command, args, { env, cwd, detached: hasProcessGroups, windowsHide: true });
+    // Out of file descriptors, Node makes no pipes, and emits the error later.
+    if (!child.stdin) {
+      child.on("error", () => {});
+      throw new UpstreamFailure("unreachable", "could not be started (too many open files)");
+    }
     this.#child = child as ChildProcessWithoutNullStreams;
     superviseGroup(child);
     this.#ended = this.#ending().then((failure) => {
