@@ -27,6 +27,10 @@ export function oversizeFailure(limit: number): UpstreamFailure {
   return new UpstreamFailure("oversize", `sent a result over limits.resultBytes (${limit} bytes)`);
 }
 
+export function sessionLost(): UpstreamFailure {
+  return new UpstreamFailure("session-lost", "no longer knows the gateway's session");
+}
+
 export function asFailure(error: unknown): UpstreamFailure {
   return error instanceof UpstreamFailure ? error : new UpstreamFailure("broken", "failed", String(error));
 }

@@ -40,12 +40,14 @@ export class Probe {
     if (!("url" in endpoint) || endpoint.transport) return this.#openInAnyEra(attempt, wantsLegacy);
     const overSse = () => this.#openInAnyEra({ ...attempt, endpoint: { ...endpoint, transport: "sse" } }, false);
     const overHttp = () => this.#openInAnyEra(attempt, wantsLegacy);
+    // Another connection may change the verdict while this one waits.
+    const triesSseFirst = this.#usesSse;
     try {
-      return await (this.#usesSse ? overSse() : overHttp());
+      return await (triesSseFirst ? overSse() : overHttp());
     } catch (error) {
       if (asFailure(error).kind !== "refused") throw error;
-      const opened = await (this.#usesSse ? overHttp() : overSse()).catch(() => Promise.reject(error));
-      this.#usesSse = !this.#usesSse;
+      const opened = await (triesSseFirst ? overHttp() : overSse()).catch(() => Promise.reject(error));
+      this.#usesSse = !triesSseFirst;
       return opened;
     }
   }

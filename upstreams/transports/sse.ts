@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
 import type { UrlEndpoint } from "../endpoint.ts";
-import { UpstreamFailure } from "../failure.ts";
+import { sessionLost, UpstreamFailure } from "../failure.ts";
 import { encodeMessage, isRequest, type Message } from "../protocol/messages.ts";
 import { HttpRequest, statusFailure } from "./http-request.ts";
 import { sharedLineReader } from "./shared-lines.ts";
@@ -30,7 +30,14 @@ export class SseTransport implements Transport {
         else this.#stream.abort(new UpstreamFailure("unreachable", "named a message URL on another origin"));
       },
     });
-    const lines = sharedLineReader(receiver, (text) => parser.feed(`${text}\n`));
+    let eventChars = 0;
+    const lines = sharedLineReader(receiver, (text) => {
+      if (text.startsWith("data")) eventChars += text.length;
+      else if (text.trim() === "") eventChars = 0;
+      if (eventChars <= receiver.maxBytes()) parser.feed(`${text}\n`);
+      // The parser keeps an event's lines until its end, and no call can be told from a part of them.
+      else this.#stream.abort(new UpstreamFailure("broken", "sent an event over limits.resultBytes"));
+    });
     this.#stream = new HttpRequest({
       url,
       method: "GET",
@@ -54,7 +61,9 @@ export class SseTransport implements Transport {
     const outcome = await new HttpRequest({ url, method: "POST", headers, body, maxBytes: this.receiver.maxBytes() })
       .outcome;
     if (!isRequest(message) || (!outcome.failure && outcome.status < 300)) return;
-    this.receiver.failed(message.id, outcome.failure ?? statusFailure(outcome));
+    // A stream can seem open long after its server has restarted.
+    const refusal = outcome.status === 404 ? sessionLost() : statusFailure(outcome);
+    this.receiver.failed(message.id, outcome.failure ?? refusal);
   }
 
   async close(): Promise<void> {
