@@ -1,4 +1,4 @@
-import { hash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import type { ClientRequest, ServerCapabilities } from "@modelcontextprotocol/sdk/types.js";
 import type { Greeting } from "./handshake.ts";
 import type { Link } from "./link.ts";
@@ -44,13 +44,15 @@ export interface Listing extends Readonly<Record<ListKind, List>> {
 
 const MAX_PAGES = 1000;
 const MAX_ITEMS = 100_000;
+const MAX_LIST_CHARS = 64 * 1024 * 1024;
+const MAX_FLAWS_NAMED = 100;
 const PAGE_TIMEOUT_MS = 60_000;
 
 export function digestOf(text: string | Buffer): string {
   return hash("sha256", text, "base64url");
 }
 
-export const emptyList: List = { items: new Map(), digest: digestOf("[]"), problems: [], complete: true };
+export const emptyList: List = { items: new Map(), digest: digestOf(""), problems: [], complete: true };
 
 export function listingOf(greeting: Greeting, lists: Readonly<Record<ListKind, List>>): Listing {
   const parts = LIST_KINDS.map((kind) => [lists[kind].digest, lists[kind].problems]);
@@ -59,43 +61,77 @@ export function listingOf(greeting: Greeting, lists: Readonly<Record<ListKind, L
 
 /** Reads every page. Where paging goes wrong, what was read is kept. */
 export async function fetchList(link: Link, kind: ListKind): Promise<List> {
-  const { method, key } = LISTS[kind];
-  const items = new Map<string, JsonObject>();
-  const problems: string[] = [];
+  const { method } = LISTS[kind];
+  const collector = new ItemCollector(link, kind);
   const cursors = new Set<string>();
-  let complete = true;
   let cursor: string | undefined;
   try {
     for (;;) {
       const { result, error } = await link.request(method, { cursor }, { timeoutMs: PAGE_TIMEOUT_MS });
-      if (error?.code === ErrorCode.methodNotFound) break;
+      if (error?.code === ErrorCode.methodNotFound) return collector.list(true);
       if (error) throw new Error(error.message);
       const page = result[kind] ?? [];
       if (!Array.isArray(page)) throw new Error(`${kind} is not a list`);
-      for (const item of page) {
-        const id = isObject(item) ? item[key] : undefined;
-        const flaw = flawOf(kind, item) ?? (kind === "tools" ? headerFlawOf(item, link) : undefined);
-        if (flaw) problems.push(`left out ${stringifyJson(id ?? item).slice(0, 100)} of ${method}: ${flaw}`);
-        else if (typeof id === "string" && !items.has(id)) items.set(id, item);
-      }
-      cursor = typeof result.nextCursor === "string" && !cursors.has(result.nextCursor) ? result.nextCursor : undefined;
-      if (cursor === undefined) break;
-      if (cursors.add(cursor).size >= MAX_PAGES || items.size + problems.length >= MAX_ITEMS) {
-        problems.push(`stopped reading ${method} at its bound of ${MAX_PAGES} pages or ${MAX_ITEMS} items`);
-        break;
+      for (const item of page) collector.add(item);
+      if (typeof result.nextCursor !== "string" || cursors.has(result.nextCursor)) return collector.list(true);
+      cursor = result.nextCursor;
+      if (cursors.add(cursor).size >= MAX_PAGES || collector.isFull) {
+        const bound = `${MAX_PAGES} pages, ${MAX_ITEMS} items or ${MAX_LIST_CHARS} characters`;
+        return collector.list(true, `stopped reading ${method} at its bound of ${bound}`);
       }
     }
   } catch (error) {
-    complete = false;
-    problems.push(`could not read all of ${method}: ${error instanceof Error ? error.message : error}`);
+    return collector.list(false, `could not read all of ${method}: ${error instanceof Error ? error.message : error}`);
   }
-  return { items, problems, complete, digest: digestOf(stringifyJson([...items.values()])) };
+}
+
+/** Keeps each sound item of a list once, and notes the others. */
+class ItemCollector {
+  readonly #items = new Map<string, JsonObject>();
+  readonly #hash = createHash("sha256");
+  readonly #flaws: string[] = [];
+  #malformed = 0;
+  #chars = 0;
+
+  constructor(
+    private readonly link: Link,
+    private readonly kind: ListKind,
+  ) {}
+
+  get isFull(): boolean {
+    return this.#items.size + this.#malformed >= MAX_ITEMS || this.#chars >= MAX_LIST_CHARS;
+  }
+
+  add(item: unknown): void {
+    const { method, key } = LISTS[this.kind];
+    const id = isObject(item) ? item[key] : undefined;
+    const flaw = flawOf(this.kind, item) ?? (this.kind === "tools" ? headerFlawOf(item, this.link) : undefined);
+    if (flaw) {
+      if (++this.#malformed > MAX_FLAWS_NAMED) return;
+      this.#flaws.push(`left out ${stringifyJson(id ?? item).slice(0, 100)} of ${method}: ${flaw}`);
+    } else if (isObject(item) && typeof id === "string" && !this.#items.has(id)) {
+      const text = stringifyJson(item);
+      this.#items.set(id, item);
+      this.#hash.update(text);
+      this.#chars += text.length;
+    }
+  }
+
+  /** @param ending Why the list was not read to its end. */
+  list(complete: boolean, ending?: string): List {
+    const unnamed = this.#malformed - this.#flaws.length;
+    const problems = [...this.#flaws];
+    if (unnamed > 0) problems.push(`left out ${unnamed} more malformed items of ${LISTS[this.kind].method}`);
+    if (ending) problems.push(ending);
+    return { items: this.#items, problems, complete, digest: this.#hash.digest("base64url") };
+  }
 }
 
 /** Only a server on modern HTTP reads `Mcp-Param-*` headers, so only there must a tool mark them properly. */
-function headerFlawOf({ inputSchema }: { inputSchema: JsonObject }, link: Link): string | undefined {
+function headerFlawOf(tool: unknown, link: Link): string | undefined {
+  if (link.era !== "modern" || !link.isOverStreamableHttp || !isObject(tool)) return undefined;
   try {
-    if (link.era === "modern" && link.isOverStreamableHttp) headerParameters(inputSchema);
+    if (isObject(tool.inputSchema)) headerParameters(tool.inputSchema);
     return undefined;
   } catch (error) {
     return (error as Error).message;

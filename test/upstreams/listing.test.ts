@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { fetchList } from "../../upstreams/listing.ts";
+
+/** A link to a server whose pages of resources never end. */
+const endless = (pageAt) => ({
+  request: async (_method, { cursor = "0" }) => ({
+    result: { resources: pageAt(cursor), nextCursor: String(Number(cursor) + 1) },
+  }),
+});
+
+test("of many malformed items the first hundred are named, and the rest counted", async () => {
+  const resources = [...Array(250).keys()].map((index) => ({ uri: `nameless://${index}` }));
+  const { problems } = await fetchList({ request: async () => ({ result: { resources } }) }, "resources");
+  expect(problems).toHaveLength(101);
+  expect(problems.at(-1)).toBe("left out 150 more malformed items of resources/list");
+});
+
+test("a list is read no further than its bound in size", async () => {
+  const description = "x".repeat(2 ** 23);
+  const link = endless((cursor) => [{ name: cursor, uri: `large://${cursor}`, description }]);
+  const { items, problems } = await fetchList(link, "resources");
+  expect([items.size, problems]).toEqual([8, [expect.stringContaining("stopped reading resources/list")]]);
+});
