@@ -146,7 +146,7 @@ export class Connection implements LinkOwner {
     return live.link.request("logging/setLevel", { level }, { timeoutMs: SET_LEVEL_MS }).catch(() => {});
   }
 
-  /** Counts as a call in flight, for the time between a call's rounds. */
+  /** Counts as one call in flight, so that the connection is not stopped between the rounds of that call. */
   keepBusy<T>(work: Promise<T>): Promise<T> {
     this.#requests++;
     return work.finally(() => this.#release());

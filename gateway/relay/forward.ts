@@ -44,7 +44,8 @@ export async function forward(forwarding: Forwarding): Promise<Answer> {
     : trace?.headers;
 
   if (serverEra === "modern") {
-    return deliver(passage, target, await callInRounds(forwarding, new RelayedCall(request, headers)), serverEra);
+    const rounds = callInRounds(forwarding, new RelayedCall(request, headers));
+    return deliver(passage, target, await connection.keepBusy(rounds), serverEra);
   }
   if (request.era === "legacy" || request.method === "completion/complete") {
     return deliver(

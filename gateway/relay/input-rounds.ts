@@ -55,8 +55,8 @@ export async function callInRounds(forwarding: Forwarding, call: Call): Promise<
         },
       };
     }
-    if (all.length === 0) await connection.keepBusy(delay(POLL_MS));
-    const answers = await connection.keepBusy(askAll(questions, call, connection.capabilities));
+    if (all.length === 0) await delay(POLL_MS);
+    const answers = await askAll(questions, call, connection.capabilities);
     if (answers.error) return answers;
     params.inputResponses = all.length > 0 ? { ...answers.result, ...answerRoots(rootsKeys) } : undefined;
     params.requestState = result.requestState;

@@ -13,7 +13,7 @@ import {
   plainServers,
   tell,
 } from "../../support/conversation.ts";
-import { startGateway } from "../../support/gateway.ts";
+import { startGateway, writePolicy } from "../../support/gateway.ts";
 import { wireClient } from "../../support/wire.ts";
 import { NAMES, PAIRS, SERVERS } from "./era-pairs.ts";
 
@@ -31,6 +31,8 @@ const form = (message) => ({
 const page = { mode: "url", message: "Sign in", url: "https://login.example.com/start" };
 const urlError = { code: -32042, message: "Sign in first", data: { elicitations: [{ ...page, elicitationId: "e1" }] } };
 
+let gateway;
+let policy;
 let servers;
 let url;
 let rootedUrl;
@@ -44,7 +46,7 @@ beforeAll(async () => {
   });
   servers = started.servers;
   root = scratchFolder();
-  const gateway = await startGateway({
+  policy = {
     auth: callers("ann", "bob"),
     limits: { listWaitSeconds: 30 },
     mcpServers: started.mcpServers,
@@ -53,7 +55,8 @@ beforeAll(async () => {
       { slug: "rooted", allowedMcpServers: NAMES, roots: [root] },
       { slug: "plain", allowedMcpServers: NAMES },
     ],
-  });
+  };
+  gateway = await startGateway(policy);
   url = gateway.url("work");
   rootedUrl = gateway.url("rooted");
 });
@@ -264,3 +267,15 @@ test.each(PAIRS)(
     expect((await client.readResource({ uri })).contents).toEqual([{ uri, text: `${name} read ${uri}` }]);
   },
 );
+
+test("a reload that replaces a modern server lets a call finish whose question a legacy client is answering", async () => {
+  const client = await wireClient("legacy", url, as("ann", { capabilities }));
+  const call = beginCall(client, "modern-stdio__elicit");
+  const { id } = await call.first("elicitation/create");
+  policy.mcpServers["modern-stdio"].env = { VERSION: "2" };
+  writePolicy(gateway.folder, policy);
+  gateway.child.kill("SIGHUP");
+  await expect.poll(async () => jsonOf(await client.call("modern-stdio__whoami")).env.VERSION).toBe("2");
+  await tell(client, url, { id, result: accept("late") });
+  expect(jsonOf(await call.reply())).toEqual(accept("late"));
+});
