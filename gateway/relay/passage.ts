@@ -10,8 +10,6 @@ import type { Rulebook } from "./rulebook.ts";
 import type { ServerAccess } from "./server-access.ts";
 import type { View } from "./view.ts";
 
-const STOPPED_WAITING = Symbol();
-
 /** One request on its way through the pipeline. The phases note on it what the audit line will say. */
 export class Passage {
   rules: Rulebook;
@@ -72,12 +70,11 @@ export class Passage {
     if (!started) throw new UpstreamFailure("unreachable", `has not started within its timeout (${seconds} s)`);
   }
 
-  async unlessCancelled<T>(work: Promise<T>): Promise<T> {
-    const cancelled = new Promise<typeof STOPPED_WAITING>((resolve) =>
-      this.request.cancellation.onCancel(() => resolve(STOPPED_WAITING)),
-    );
-    const outcome = await Promise.race([work, cancelled]);
-    if (outcome === STOPPED_WAITING) throw new UpstreamFailure("cancelled", "was not called");
-    return outcome;
+  /** Rejects for a request that is already cancelled, even if the work is done. */
+  unlessCancelled<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.request.cancellation.onCancel(() => reject(new UpstreamFailure("cancelled", "was not called")));
+      work.then(resolve, reject);
+    });
   }
 }

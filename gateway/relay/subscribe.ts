@@ -59,7 +59,8 @@ export async function listen(passage: Passage): Promise<Answer> {
     throw invalidParams("notifications must be a subscription filter");
   }
   if (uris.length > MAX_SUBSCRIPTIONS) throw tooMany();
-  await passage.waitForLists();
+  // What is subscribed to after a cancellation would never be let go.
+  await passage.unlessCancelled(passage.waitForLists());
   passage.catchUp();
   const { view } = passage;
   const lists = CAPABILITIES.filter((list) => filter[`${list}ListChanged`] === true && view.mode.expose.includes(list));
