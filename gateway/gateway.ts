@@ -13,8 +13,9 @@ import { type ClientRequest, Interruption } from "./relay/client-request.ts";
 import { LearntLinks } from "./relay/learnt-links.ts";
 import { Parking } from "./relay/parking.ts";
 import { type Reach, Rulebook } from "./relay/rulebook.ts";
-import { Servers } from "./relay/servers.ts";
+import { type RunningServer, Servers } from "./relay/servers.ts";
 import { Tickets } from "./relay/tickets.ts";
+import { needsCaller } from "./relay/warm-up.ts";
 import { Audit } from "./telemetry/audit.ts";
 import type { Metrics } from "./telemetry/metrics.ts";
 
@@ -54,7 +55,9 @@ export class Gateway {
   get isReady(): boolean {
     const { all } = this.servers;
     const lacksRedis = this.rules.policy.redis?.onFailure === "deny" && this.#shared?.isUp() === false;
-    return !this.isDraining && !lacksRedis && !(all.length > 0 && all.every(({ upstream }) => upstream.isFailing));
+    // One caller's expired credentials must not take the gateway out of service for all the others.
+    const isDown = ({ server, upstream }: RunningServer) => upstream.isFailing && !needsCaller(server);
+    return !this.isDraining && !lacksRedis && !(all.length > 0 && all.every(isDown));
   }
 
   async connectRedis(): Promise<void> {
@@ -88,7 +91,7 @@ export class Gateway {
     this.isDraining = true;
     await this.#whileBusy(
       DRAIN_MS,
-      () => this.inFlight.size > 0 || isWriting() || this.parking.size > 0 || this.cluster?.passedOn.hasCalls,
+      () => this.inFlight.size > 0 || isWriting() || this.parking.expectsAnswers || this.cluster?.passedOn.hasCalls,
     );
     this.parking.abandonAll(Interruption.shutdown);
     for (const { cancellation } of this.inFlight.keys()) cancellation.cancel(Interruption.shutdown);

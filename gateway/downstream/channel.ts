@@ -27,6 +27,7 @@ import {
 import { isModern, malformedModern } from "./modern.ts";
 import { type Encoded, encodeAnswer, type Parsed } from "./wire.ts";
 
+const GONE = "The client has gone";
 const NOT_INITIALIZED = errorReply(
   ErrorCode.invalidRequest,
   "Send initialize first, or the protocol version and client capabilities in _meta",
@@ -74,9 +75,15 @@ export class Channel {
     this.#hangUps.delete(hangUp);
   }
 
+  /** For a client that can send no more answers, though it may still read those to its own requests. */
+  endQuestions(reason: string): void {
+    for (const hangUp of this.#hangUps) hangUp.cancel(reason);
+  }
+
   close(): void {
     this.#isClosed = true;
-    for (const waiting of [...this.#hangUps, ...this.#modernInFlight.values()]) waiting.cancel("The client has gone");
+    this.endQuestions(GONE);
+    for (const cancellation of this.#modernInFlight.values()) cancellation.cancel(GONE);
     this.#endSession();
   }
 

@@ -40,7 +40,7 @@ export interface ClientRequest extends Client {
   /** For messages that come before the answer. */
   readonly outlet: Outlet;
   readonly cancellation: Cancellation;
-  /** Cancelled when the outlet has closed. For a legacy client that is no cancellation of the request. */
+  /** Cancelled when the client can be asked no more. For a legacy client that is no cancellation of the request. */
   readonly hangUp: Cancellation;
 }
 

@@ -16,9 +16,20 @@ interface Parked {
 export class Parking {
   readonly #calls = new Map<string, Parked>();
   readonly #countByCaller = new Map<string, number>();
+  #canClientsReturn = true;
 
   get size(): number {
     return this.#calls.size;
+  }
+
+  /** Whether a shutdown should wait for some client to come back with its answer. */
+  get expectsAnswers(): boolean {
+    return this.#canClientsReturn && this.#calls.size > 0;
+  }
+
+  /** For the stdio front, once its one client has gone. */
+  expectNobody(): void {
+    this.#canClientsReturn = false;
   }
 
   /** The id to take the call out by. Undefined if there is no room. */

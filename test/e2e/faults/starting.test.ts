@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { scratchFolder } from "../../support/cleanup.ts";
 import { as, callers, jsonOf, listen, plainServers } from "../../support/conversation.ts";
-import { startGateway } from "../../support/gateway.ts";
+import { readiness, startGateway } from "../../support/gateway.ts";
 import { startGatewayWithClock } from "../../support/movable-clock.ts";
 import { wireClient } from "../../support/wire.ts";
 
@@ -73,6 +73,14 @@ test("a server that comes up late is tried again, and announced to open sessions
   await stream.first("notifications/tools/list_changed");
   expect(jsonOf(await client.call("late__echo")).server).toBe("late");
   expect((await fetch(`${gateway.base}/readyz`)).status).toBe(200);
+});
+
+test("a server that fails with one caller's credentials leaves the gateway ready for the others", async () => {
+  const personal = { command: "false", env: { USER_NAME: `\${caller.name}` } };
+  const gateway = await startGateway({ auth: callers("ann"), mcpServers: { personal } });
+  const client = await wireClient("modern", gateway.url(), as("ann"));
+  expect((await client.call("personal__echo")).error.message).toContain("exited with code 1");
+  expect(await readiness(gateway)).toBe(200);
 });
 
 describe("an old server that is given server/discover", () => {
