@@ -20,13 +20,19 @@ export function matchesTool(pattern: string, server: string, tool: string): bool
   if (!server.includes("/") || !pattern.includes("/")) return matchesPattern(pattern, `${server}/${tool}`);
 
   // `acme/*` is about the server `acme`, not `acme/billing`: a slash of the pattern must fall where the name ends.
-  for (let slash = pattern.indexOf("/"); slash >= 0; slash = pattern.indexOf("/", slash + 1)) {
-    if (matchesPattern(pattern.slice(0, slash), server) && matchesPattern(pattern.slice(slash + 1), tool)) return true;
-  }
-  return false;
+  return readingsOf(pattern).some((part) => matchesPattern(part.server, server) && matchesPattern(part.tool, tool));
 }
 
-/** Whether a `SERVER/TOOL` pattern could cover some tool of the server, whose name may itself hold a slash. */
+/** Each way to part `SERVER/TOOL`, since either name may itself hold a slash. The shortest server comes first. */
+export function readingsOf(text: string): { server: string; tool: string }[] {
+  const readings = [];
+  for (let slash = text.indexOf("/"); slash >= 0; slash = text.indexOf("/", slash + 1)) {
+    readings.push({ server: text.slice(0, slash), tool: text.slice(slash + 1) });
+  }
+  return readings;
+}
+
+/** Whether a `SERVER/TOOL` pattern could cover some tool of the server. */
 export function mayNameServer(pattern: string, server: string): boolean {
-  return [...pattern.matchAll(/\//g)].some(({ index }) => matchesPattern(pattern.slice(0, index), server));
+  return readingsOf(pattern).some((part) => matchesPattern(part.server, server));
 }

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import type { RulePath } from "../../policies/decision.ts";
 import { readPins } from "../../policies/lock-file.ts";
 import { Secret } from "../../policies/secret.ts";
 import { resolveAuth } from "./auth.ts";
@@ -11,7 +10,7 @@ import { slugOf } from "./files/roomodes.ts";
 import { merge } from "./merge.ts";
 import { resolveModes } from "./modes.ts";
 import { type Flags, outsideFiles, overrideLayers } from "./overrides.ts";
-import type { Place, Policy } from "./policy.ts";
+import type { Policy } from "./policy.ts";
 import { PolicyError, Problems } from "./problems.ts";
 import { resolveRateLimits } from "./rate-limits.ts";
 import { resolveRedis } from "./redis.ts";
@@ -74,11 +73,14 @@ async function readLock(root: Node, problems: Problems): Promise<Policy["lock"]>
   }
 }
 
-function locate(root: Node, rule: RulePath): Place | undefined {
-  const [section, slug, ...rest] = rule;
-  const mode = section === "customModes" && items(at(root, section)).find((mode) => slugOf(mode) === slug);
-  const node = mode ? nearest(mode, ...rest) : nearest(root, ...rule);
-  return node !== root && node.position ? { file: node.source.name, ...node.position } : undefined;
+function locatorIn(root: Node): Policy["locate"] {
+  const modes = new Map<unknown, Node>(items(at(root, "customModes")).map((mode) => [slugOf(mode), mode]));
+  return (rule) => {
+    const [section, slug, ...rest] = rule;
+    const mode = section === "customModes" && modes.get(slug);
+    const node = mode ? nearest(mode, ...rest) : nearest(root, ...rule);
+    return node !== root && node.position ? { file: node.source.name, ...node.position } : undefined;
+  };
 }
 
 /** Throws a `PolicyError` that holds every error. */
@@ -139,6 +141,6 @@ export async function loadPolicy(source: PolicySource): Promise<Policy> {
     ...resolved,
     files: [...new Set([...files, ...variables.files, ...(lock ? [lock.file] : [])])],
     warnings: problems.warnings,
-    locate: (rule) => locate(root, rule),
+    locate: locatorIn(root),
   };
 }

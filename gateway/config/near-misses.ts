@@ -58,6 +58,24 @@ export function didYouMean(word: string, candidates: Iterable<string>): string {
   return meant === undefined ? "" : `; did you mean ${meant}?`;
 }
 
+/** A suggestion compares a name with every other, and nobody reads thousands of them. */
+const mostSuggestions = 100;
+
+/** The names of a policy's servers or modes, for the rules that refer to them. */
+export class KnownNames {
+  #suggestions = 0;
+
+  constructor(
+    private readonly noun: string,
+    readonly all: ReadonlySet<string>,
+  ) {}
+
+  /** What to say of a name that is not among them. */
+  unknown(name: string): string {
+    return `unknown ${this.noun} ${name}${++this.#suggestions > mostSuggestions ? "" : didYouMean(name, this.all)}`;
+  }
+}
+
 export function looksRestricting(key: string, section: string): boolean {
   return nearMiss(key, restricting.get(section) ?? []) !== undefined;
 }

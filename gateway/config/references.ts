@@ -1,28 +1,32 @@
-import { serverSteps, verdict } from "../../policies/access.ts";
-import type { Mode } from "../../policies/mode.ts";
-import { mayNameServer } from "../../policies/pattern.ts";
-import { didYouMean } from "./near-misses.ts";
+import { matchesPattern, readingsOf } from "../../policies/pattern.ts";
+import { KnownNames } from "./near-misses.ts";
 import type { Policy } from "./policy.ts";
+import { checkPrefixes } from "./prefixes.ts";
 import type { Problems } from "./problems.ts";
 import { at, entries, items, type Node, nearest } from "./tree.ts";
 
 type Resolved = Pick<Policy, "servers" | "modes" | "implicitMode" | "emptyAllowlist">;
 
-/** Says so if the rule covers no server. */
-function unknownServerIn(rule: string, servers: ReadonlySet<string>): string | undefined {
-  if ([...servers].some((server) => mayNameServer(rule, server))) return undefined;
-  const [name = ""] = rule.split("/");
-  return `unknown server ${name}${didYouMean(name, servers)}`;
+function namesServer(pattern: string, servers: ReadonlySet<string>): boolean {
+  if (!pattern.includes("*")) return servers.has(pattern);
+  for (const server of servers) if (matchesPattern(pattern, server)) return true;
+  return false;
 }
 
-function checkRules(mode: Node, policy: Resolved, servers: ReadonlySet<string>, problems: Problems): void {
+/** Says so if the rule covers no server. */
+function unknownServerIn(rule: string, servers: KnownNames): string | undefined {
+  const names = readingsOf(rule).map(({ server }) => server);
+  return names.some((name) => namesServer(name, servers.all)) ? undefined : servers.unknown(names[0] ?? rule);
+}
+
+function checkRules(mode: Node, policy: Resolved, servers: KnownNames, problems: Problems): void {
   const allowlist = at(mode, "allowedMcpServers");
   if (allowlist && items(allowlist).length === 0 && policy.emptyAllowlist === "all") {
     problems.warn(allowlist, "an empty list gives the mode every server. Set emptyAllowlist: none to give it none");
   }
   for (const item of items(allowlist)) {
     const name = String(item.value);
-    if (!servers.has(name)) problems.warn(item, `unknown server ${name}${didYouMean(name, servers)}`);
+    if (!servers.all.has(name)) problems.warn(item, servers.unknown(name));
   }
   for (const item of items(at(mode, "deniedTools"))) {
     const fault = unknownServerIn(String(item.value), servers);
@@ -30,22 +34,9 @@ function checkRules(mode: Node, policy: Resolved, servers: ReadonlySet<string>, 
   }
 }
 
-function checkPrefixes(root: Node, mode: Mode, policy: Resolved, problems: Problems): void {
-  const owners = new Map<string, string>();
-  for (const server of policy.servers.values()) {
-    if (!verdict(serverSteps(mode, server, policy.emptyAllowlist)).allowed) continue;
-    const { name, prefix } = server;
-    const owner = owners.get(prefix);
-    owners.set(prefix, name);
-    if (owner === undefined) continue;
-    const node = at(root, "mcpServers", name, "prefix") ?? nearest(root, "mcpServers", owner, "prefix");
-    const where = mode === policy.implicitMode ? "" : ` in the mode ${mode.slug}`;
-    problems.error(node, `${owner} and ${name} have the same prefix${where}: expected one of its own for each`);
-  }
-}
-
 function checkSlugs(root: Node, { modes, implicitMode }: Resolved, problems: Problems): void {
-  const unknown = ({ value }: Node) => `unknown mode ${value}${didYouMean(String(value), modes.keys())}`;
+  const slugs = new KnownNames("mode", new Set(modes.keys()));
+  const unknown = ({ value }: Node) => slugs.unknown(String(value));
   const isKnown = ({ value }: Node) => modes.has(String(value)) || value === implicitMode?.slug;
   if (nearest(root, "customModes").damaged) return;
 
@@ -59,17 +50,14 @@ function checkSlugs(root: Node, { modes, implicitMode }: Resolved, problems: Pro
   }
 }
 
-/** Checks that what one part of the policy names, another has. `servers` includes those that were left out. */
-export function checkReferences(root: Node, policy: Resolved, servers: ReadonlySet<string>, problems: Problems): void {
-  for (const node of items(at(root, "customModes"))) {
-    checkRules(node, policy, servers, problems);
-    const mode = policy.modes.get(String(at(node, "slug")?.value));
-    if (mode && !node.damaged) checkPrefixes(root, mode, policy, problems);
-  }
-  if (policy.implicitMode && !root.damaged) checkPrefixes(root, policy.implicitMode, policy, problems);
+/** Checks that what one part of the policy names, another has. `names` includes the servers that were left out. */
+export function checkReferences(root: Node, policy: Resolved, names: ReadonlySet<string>, problems: Problems): void {
+  const servers = new KnownNames("server", names);
+  for (const node of items(at(root, "customModes"))) checkRules(node, policy, servers, problems);
   for (const [pattern, node] of entries(at(root, "rateLimit", "perOperation"))) {
     const fault = unknownServerIn(pattern, servers);
     if (fault) problems.warn(node, `limits nothing: ${fault}`);
   }
+  checkPrefixes(root, policy, problems);
   checkSlugs(root, policy, problems);
 }

@@ -1,5 +1,6 @@
 import type { Caller } from "../../policies/callers/caller.ts";
 import type { Mode } from "../../policies/mode.ts";
+import { readingsOf } from "../../policies/pattern.ts";
 import { isObject, type JsonObject, parseJson, TooDeepError } from "../../upstreams/protocol/json.ts";
 import { UsageError } from "../cli/usage-error.ts";
 import { didYouMean } from "../config/near-misses.ts";
@@ -29,10 +30,10 @@ export function parseArguments(text: string | undefined, { limits }: Policy): Js
 
 /** A server's name may itself hold a slash, so the longest one that fits is taken. */
 export function splitCall({ servers }: Policy, call: string): { server: ServerEntry; tool: string } {
-  const [server] = [...servers.values()]
-    .filter(({ name }) => call.startsWith(`${name}/`) && call.length > name.length + 1)
-    .sort((a, b) => b.name.length - a.name.length);
-  if (server) return { server, tool: call.slice(server.name.length + 1) };
+  for (const { server: name, tool } of readingsOf(call).reverse()) {
+    const server = servers.get(name);
+    if (server && tool !== "") return { server, tool };
+  }
   const name = /^([^/]+)\/./s.exec(call)?.[1];
   if (name === undefined) throw new UsageError("Give the tool as SERVER/TOOL, by the server's own names");
   const hint = didYouMean(name, servers.keys()) || `. The policy has: ${[...servers.keys()].join(", ")}`;

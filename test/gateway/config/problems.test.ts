@@ -97,6 +97,17 @@ test("servers may share a prefix as long as no mode has both", async () => {
   expect(await errorsOf({ mcpServers, customModes: [{ slug: "all" }] })).toEqual([expect.stringContaining("mode all")]);
 });
 
+test("the errors of a large policy grow with its size, not with its modes times its servers", async () => {
+  const numbers = [...Array(150).keys()];
+  const mcpServers = Object.fromEntries(numbers.map((n) => [`server${n}`, { command: "x", prefix: "" }]));
+  const customModes = numbers.map((n) => ({ slug: `m${n}`, deniedTools: [`srever${n}/a`] }));
+  const errors = await errorsOf({ mcpServers, customModes });
+  const counts = ["same prefix", "unknown server", "did you mean"].map(
+    (text) => errors.filter((error) => error.includes(text)).length,
+  );
+  expect(counts).toEqual([149, 150, 100]);
+});
+
 test("a denial may name a server that has a slash in its name, or a pattern of servers", async () => {
   const customModes = [{ slug: "a", deniedTools: ["acme/billing/pay", "*/pay", "acme/b*/pay"] }];
   expect(await errorsOf({ mcpServers: { "acme/billing": { command: "x" } }, customModes })).toEqual([]);
