@@ -8,6 +8,13 @@ const PROBE_KEY_MS = 5000;
 // Replicas reconnect one by one, and until then a living one looks gone.
 const SETTLING_MS = 2000;
 
+interface Reactions {
+  /** Redis may have lost its data. */
+  onRecovery(): void;
+  /** The connection leads to a server that is not the primary, or no longer. */
+  onReadOnly(): void;
+}
+
 /** Knows whether Redis answers, so that only the first request of an outage waits to find out. */
 export class Availability {
   isUp: boolean;
@@ -15,12 +22,11 @@ export class Availability {
   #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
 
-  /** @param onRecovery Redis may have lost its data. */
   constructor(
     private readonly redis: RedisClient,
     private readonly keyPrefix: string,
     private readonly log: Logger,
-    private readonly onRecovery: () => void,
+    private readonly reactions: Reactions,
   ) {
     this.isUp = redis.status === "ready";
     redis.on("close", () => this.#down("the connection closed"));
@@ -69,10 +75,11 @@ export class Availability {
         this.isUp = true;
         this.#recoveredAt = performance.now();
         this.log.info("Redis is back");
-        this.onRecovery();
+        this.reactions.onRecovery();
       }
     } catch (error) {
       this.#down(String(error));
+      if (String(error).includes("READONLY") && !this.#isClosed) this.reactions.onReadOnly();
     }
     this.#probeLater();
   }

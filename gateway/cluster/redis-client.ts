@@ -36,6 +36,11 @@ export async function connectRedis(settings: RedisSettings, log?: Logger): Promi
   return client;
 }
 
+/** A managed Redis fails over by moving its address, and leaves the open connections on the old primary. */
+export function reconnect(client: RedisClient | undefined): void {
+  if (client instanceof Redis && client.status === "ready") client.disconnect(true);
+}
+
 function create({ url, cluster }: RedisSettings, options: RedisOptions): RedisClient {
   const retry = () => RECONNECT_MS;
   if (!cluster) {

@@ -5,7 +5,7 @@ import type { RedisSettings } from "../config/policy.ts";
 import type { Gateway } from "../gateway.ts";
 import { Availability } from "./availability.ts";
 import { Cluster } from "./cluster.ts";
-import { connectRedis } from "./redis-client.ts";
+import { connectRedis, reconnect } from "./redis-client.ts";
 
 /** All that the gateway keeps in Redis. */
 export interface SharedState {
@@ -31,7 +31,11 @@ export async function connectSharedState(
     connectForBus(),
     connectForBus(),
   ]);
-  const availability = new Availability(redis, keyPrefix, log, () => void cluster?.join());
+  const availability = new Availability(redis, keyPrefix, log, {
+    onRecovery: () => void cluster?.join(),
+    // The bus's connections too: Redis counts a message's receivers on one server only.
+    onReadOnly: () => [redis, publisher, subscriber].forEach(reconnect),
+  });
   const cluster: Cluster | undefined =
     publisher && subscriber && new Cluster(gateway, keyPrefix, availability, { publisher, subscriber });
   await cluster?.join();

@@ -1,5 +1,8 @@
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { describe, expect, test } from "vitest";
 import { cleanUp, scratchFolder } from "../../support/cleanup.ts";
 import { freePort } from "../../support/free-port.ts";
@@ -23,7 +26,25 @@ async function expectOneGateway(redis) {
   return { replicas, ada };
 }
 
+/** Like a managed Redis's address: a new connection goes to the primary of the moment, and an open one stays. */
+async function addressOf(primary) {
+  const proxy = createServer((socket) => pipeline(socket, connect(primary().port, "127.0.0.1"), socket, () => {}));
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  cleanUp(() => void proxy.close());
+  return `redis://127.0.0.1:${proxy.address().port}`;
+}
+
 describe.skipIf(!hasRedis)("replicas", () => {
+  test("follow an address to its new primary, though the old one keeps their connections", async () => {
+    const [first, second] = await Promise.all([aRedis(), aRedis()]);
+    let primary = first;
+    const { replicas, ada } = await expectOneGateway({ url: await addressOf(() => primary) });
+    primary = second;
+    await first.call("REPLICAOF", "127.0.0.1", second.port);
+    await expect.poll(() => second.call("PUBSUB", "NUMSUB", "modegate:v1:replica:{all}")).toContain(2);
+    await expect.poll(() => recall(ada, replicas[1])).toBe("at home");
+  });
+
   test("share rate limits, calls and sessions on a Redis Cluster of three nodes", async () => {
     const cluster = await startRedisCluster();
     cleanUp(cluster.close);
