@@ -22,7 +22,10 @@ export async function watchFiles(files: readonly string[], onChange: () => void)
     clearTimeout(timer);
     timer = setTimeout(onChange, quietMs);
   };
-  watcher.on("all", (_event, path) => files.includes(path) && changed());
+  const watched = new Set<unknown>(files);
+  const onEvent = (_event: unknown, path: unknown) => watched.has(path) && changed();
+  // "all" leaves out a new file with the old one's mtime, and tools such as Nix give every file the same.
+  watcher.on("all", onEvent).on("raw", onEvent);
   // The reload that follows says what is wrong with the file.
   watcher.on("error", changed);
   await new Promise<void>((ready) => watcher.once("ready", ready));

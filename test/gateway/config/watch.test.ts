@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -58,6 +58,15 @@ test("a ConfigMap's symlink swap is noticed every time", async () => {
     renameSync(join(folder, "..data_tmp"), join(folder, "..data"));
     rmSync(join(folder, `..${round - 1}`), { recursive: true });
   });
+});
+
+test("a new file with the old one's size and mtime is noticed", async () => {
+  const folder = folderWith({ "a.yaml": "0", "b.yaml": "1" });
+  const [file, next] = [join(folder, "a.yaml"), join(folder, "b.yaml")];
+  for (const path of [file, next]) utimesSync(path, new Date(), 1);
+  const { onChange } = await watching(file);
+  renameSync(next, file);
+  await expect.poll(() => onChange).toHaveBeenCalled();
 });
 
 test("a burst of writes is one change, and other files and a closed watcher are none", async () => {
