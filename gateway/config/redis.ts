@@ -18,7 +18,8 @@ export function resolveRedis(root: Node, { redis }: Settings, problems: Problems
     return undefined;
   }
   return {
-    url: url === undefined ? undefined : new Secret(url),
+    // ioredis turns TLS on only for `rediss://` in exactly that spelling.
+    url: url === undefined ? undefined : new Secret(new URL(url).href),
     cluster: cluster?.map((seed) => new Secret(seed)),
     options: () => structuredClone(options ?? {}),
     keyPrefix,

@@ -27,7 +27,20 @@ const origin = z
   })
   .pipe(url("an origin with no path, as in https://app.example.com", (url) => isBare(url) && url.pathname.length <= 1));
 
-const redisUrl = url("a redis:// or rediss:// URL", (url) => /^rediss?:$/.test(url.protocol));
+function decodes(text: string): boolean {
+  try {
+    decodeURIComponent(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+const redisUrl = url(
+  "a redis:// or rediss:// URL with a host, and with any password percent-encoded",
+  ({ protocol, host, pathname, username, password }) =>
+    /^rediss?:$/.test(protocol) && host !== "" && /^\/?\d*$/.test(pathname) && [username, password].every(decodes),
+);
 
 const listenerSettings = z.strictObject({
   host: text.default("127.0.0.1").describe("The address to listen on. Any but loopback needs auth."),

@@ -170,3 +170,8 @@ test("the JSON Schema describes the keys, and refuses unknown ones", () => {
   const keys = Object.entries({ ...mode.properties, ...server.properties });
   expect(keys.filter(([, { description }]) => !description)).toEqual([]);
 });
+
+test("a Redis URL reaches ioredis in the one spelling that turns TLS on", async () => {
+  const { redis } = await load({ ...oneServer, redis: { url: " REDISS://:p%40ss@a.example:6380/2" } });
+  expect(redis.url.reveal()).toBe("rediss://:p%40ss@a.example:6380/2");
+});
