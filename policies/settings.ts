@@ -37,7 +37,10 @@ export const modeSettings = z.strictObject({
     .array(z.enum(["tools", "prompts", "resources"]))
     .default(["tools", "prompts", "resources"])
     .describe("What the mode offers of its servers."),
-  roots: z.array(name).optional().describe("The directories that path arguments must stay inside."),
+  roots: z
+    .array(name.refine((root) => !/^file:\//i.test(root), "expected a directory's path, not a URI"))
+    .optional()
+    .describe("The directories that path arguments must stay inside."),
   clientRoots: z
     .enum(["narrow", "ignore"])
     .optional()

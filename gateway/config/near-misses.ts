@@ -1,8 +1,10 @@
 import { distance } from "fastest-levenshtein";
+import { entries, items, type Node } from "./tree.ts";
 
 const toolLists = ["allowedMcpServers", "allowedTools", "deniedTools", "disabledTools", "includeTools", "excludeTools"];
 // What people write when they guess at those keys.
 const guesses = [
+  "mcpServers",
   "allowedServers",
   "deniedServers",
   "deniedMcpServers",
@@ -17,12 +19,20 @@ const ofModesAndServers = [
   ...["disabled", "enabled", "enforceRoots", "forwardRoots", "pathArguments", "isolation"],
 ];
 
+// A key that has slipped out of its mode or of `auth` lands at the top.
+const ofTheTop = [
+  ...["include", "customModes", "emptyAllowlist", "auth", "authentication", "rateLimit", "lock"],
+  ...["allowedMcpServers", "deniedTools", "groups", "readOnly", "roots", "tokens", "oidc"],
+];
+/** These mean one thing wherever they stand, unlike `roots` or `auth` among another program's settings. */
+const unmistakable = new Set(["customModes", "allowedMcpServers", "deniedTools"]);
+
 /** The keys whose loss would widen access, by the section that they stand in. */
 const restricting = new Map([
-  ["", ["include", "customModes", "emptyAllowlist", "auth", "rateLimit", "lock", "allowedMcpServers", "deniedTools"]],
+  ["", ofTheTop],
   ["customModes", ofModesAndServers],
   ["mcpServers", ofModesAndServers],
-  ["server", ["publicUrl", "watch"]],
+  ["server", ["publicUrl", "watch", "auth"]],
   ["auth", ["scopes"]],
   ["rateLimit", ["requestsPerSecond", "burstSize", "global", "perOperation", "cost", "perItem"]],
   ["redis", ["onFailure"]],
@@ -76,6 +86,15 @@ export class KnownNames {
   }
 }
 
-export function looksRestricting(key: string, section: string): boolean {
-  return nearMiss(key, restricting.get(section) ?? []) !== undefined;
+function holdsRestriction(node: Node): boolean {
+  const members = [...entries(node)];
+  return (
+    members.some(([key, below]) => unmistakable.has(key) || holdsRestriction(below)) ||
+    items(node).some(holdsRestriction)
+  );
+}
+
+/** Whether ignoring an unknown key, and all that is below it, could widen access. */
+export function looksRestricting(key: string, node: Node, section: string): boolean {
+  return nearMiss(key, restricting.get(section) ?? []) !== undefined || holdsRestriction(node);
 }

@@ -1,4 +1,5 @@
 import { matchesPattern, readingsOf } from "../../policies/pattern.ts";
+import { checkDenials } from "./denials.ts";
 import { KnownNames } from "./near-misses.ts";
 import type { Policy } from "./policy.ts";
 import { checkPrefixes } from "./prefixes.ts";
@@ -58,6 +59,7 @@ export function checkReferences(root: Node, policy: Resolved, names: ReadonlySet
     const fault = unknownServerIn(pattern, servers);
     if (fault) problems.warn(node, `limits nothing: ${fault}`);
   }
+  checkDenials(root, policy.servers, problems);
   checkPrefixes(root, policy, problems);
   checkSlugs(root, policy, problems);
 }

@@ -18,6 +18,16 @@ function liftAllowlist(mode: Node, problems: Problems): void {
   }
 }
 
+/** A key that is indented too far below a block of text becomes a line of that text. */
+function warnOfSwallowedKeys(mode: Node, problems: Problems): void {
+  for (const prose of entries(mode).values()) {
+    if (typeof prose.value !== "string") continue;
+    for (const [, key = ""] of prose.value.matchAll(/\b(allowedMcpServers|allowedTools|deniedTools|readOnly):/g)) {
+      if (!at(mode, key)) problems.warn(prose, `holds ${key} as text. If it is meant as a rule, indent it like slug`);
+    }
+  }
+}
+
 export function slugOf(mode: Node): string | undefined {
   const slug = at(mode, "slug");
   return typeof slug?.value === "string" ? slug.value : slug?.spelling;
@@ -27,6 +37,7 @@ export function translateModes(root: Node, problems: Problems): void {
   const firsts = new Map<string, Node>();
   for (const mode of items(at(root, "customModes"))) {
     liftAllowlist(mode, problems);
+    warnOfSwallowedKeys(mode, problems);
     const slug = slugOf(mode);
     if (slug === undefined) continue;
     const first = firsts.get(slug);

@@ -69,6 +69,14 @@ test.each([
   [withMode("roots: "), "has no value"],
   [withMode("allowedTools: ['*']"), "expected SERVER/TOOL"],
   [withMode("deniedTools: ['git*/push']"), "unknown server git*"],
+  [withMode("deniedTools: [files/a files/b]"), "one tool in each entry"],
+  [withMode("deniedTools: ['files/a, b']"), "one tool in each entry"],
+  [withMode("deniedTools: ['*/{a,b}']"), "only * is special"],
+  [withMode("deniedTools: ['files/ a']"), "denies nothing"],
+  [withMode("deniedTools: [files/files__a]"), "without files__"],
+  ["mcpServers: { a: { command: x, disabledTools: [a/b] } }", "without a/"],
+  ["mcpServers:\n  a:\n    command: x\n    disabledTools:\n      - b\n        - c", "disables nothing"],
+  [withMode("roots: ['file:///srv']"), "not a URI"],
   [withMode("deniedTools: [*/write]"), "put text that starts with * in quotes"],
   [withMode("groups: [[mcp, { allowedMcpServers: }]]"), "groups[0][1].allowedMcpServers: has no value"],
   [withMode("groups: [[read, { allowedMcpServers: [files] }], mcp]"), "options of the mcp group"],
@@ -85,6 +93,7 @@ test.each([
 
 test.each([
   ["allowedMcpServers: []", "emptyAllowlist"],
+  ["customInstructions: 'Be brief. allowedMcpServers: [files]'", "holds allowedMcpServers as text"],
   ["allowedMcpServers: [file]", "unknown server file; did you mean files?"],
 ])("a mode with %s gets a warning", async (keys, message) => {
   expect((await load(withMode(keys))).warnings).toEqual([expect.stringContaining(message)]);
@@ -116,6 +125,13 @@ test("a denial may name a server that has a slash in its name, or a pattern of s
   expect(await errorsOf({ mcpServers: { "acme/billing": { command: "x" } }, customModes })).toEqual([]);
 });
 
+test("a tool with a space or a slash in its name can be denied, and a client's own list only earns a warning", async () => {
+  const customModes = [{ slug: "a", deniedTools: ["my files/Get File", "my files/old/wipe"] }];
+  const files = { "mcp.json": { mcpServers: { "my files": { command: "x", disabledTools: ["Mail - Send"] } } } };
+  const { warnings } = await load({ include: ["mcp.json"], customModes }, { files });
+  expect(warnings).toEqual([expect.stringMatching(/^mcp.json:.*may disable nothing/)]);
+});
+
 describe("an unknown key in another program's file", () => {
   const including = (content) => [{ include: ["theirs.yaml"], ...oneServer }, { files: { "theirs.yaml": content } }];
 
@@ -129,6 +145,11 @@ describe("an unknown key in another program's file", () => {
 
   test.each([
     { customMode: [] },
+    { modes: [{ slug: "a", allowedMcpServers: ["x"] }] },
+    { customModes: [{ slug: "a" }], readOnly: true },
+    { customModes: [{ slug: "a", mcp: { allowedMcpServers: ["x"] } }] },
+    { customModes: [{ slug: "a", mcpServers: ["x"] }] },
+    { tokens: [] },
     { customModes: [{ slug: "a", allowedMCPServers: ["x"] }] },
     { customModes: [{ slug: "a", allowed_mcp_servers: ["x"] }] },
     { customModes: [{ slug: "a", allowedServers: ["x"] }] },
