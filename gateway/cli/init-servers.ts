@@ -45,6 +45,20 @@ function reach(server: Node): unknown[] {
   );
 }
 
+/** Of two copies of a server the first stands, but a tool that either client hides stays hidden. */
+function keepHidden(first: Node, second: Node): void {
+  const disabled = at(second, "disabledTools");
+  if (disabled) {
+    const value = [...items(at(first, "disabledTools")), ...items(disabled)];
+    entries(first).set("disabledTools", { ...disabled, value });
+  }
+  const included = at(second, "includeTools");
+  if (included) {
+    const names = new Set(items(at(first, "includeTools") ?? included).map(({ value }) => value));
+    entries(first).set("includeTools", { ...included, value: items(included).filter(({ value }) => names.has(value)) });
+  }
+}
+
 /** The servers of the client configs in a folder. What is left out or renamed is added to `notes`. */
 export async function findServers(folder: string, env: NodeJS.ProcessEnv, notes: string[]): Promise<Map<string, Node>> {
   const servers = new Map<string, Node>();
@@ -58,12 +72,8 @@ export async function findServers(folder: string, env: NodeJS.ProcessEnv, notes:
       anchorCommand(node);
       if (why) notes.push(`Left out ${name} of ${node.source.name}: ${why}`);
       else if (!first) servers.set(name, node);
-      else if (isDeepStrictEqual(reach(first), reach(node))) {
-        // The first copy stands, but a tool that either client hides stays hidden.
-        const lists = [at(first, "disabledTools"), at(node, "disabledTools")].filter((list) => list !== undefined);
-        const [list] = lists;
-        if (list) entries(first).set("disabledTools", { ...list, value: lists.flatMap(items) });
-      } else {
+      else if (isDeepStrictEqual(reach(first), reach(node))) keepHidden(first, node);
+      else {
         let other = name;
         for (let n = 2; servers.has(other); n++) other = `${name}-${n}`;
         servers.set(other, node);

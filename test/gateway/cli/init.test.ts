@@ -92,9 +92,12 @@ test("servers come from every client: the same one once, a namesake renamed, and
   const { policy, stdout } = await init({
     ...roo({ a: { command: "x", alwaysAllow: ["t"], novelty: 1 }, gateway: { url: "http://localhost:8787/mcp" } }),
     ".vscode/mcp.json": { servers: { a: { command: "y" }, socket: { type: "ws", url: "ws://a.example" } } },
-    ".gemini/settings.json": { mcpServers: { a: { command: "x", excludeTools: ["t"] } } },
+    ".gemini/settings.json": { mcpServers: { a: { command: "x", excludeTools: ["t"], includeTools: ["u"] } } },
   });
-  expect([...policy.servers.values()]).toMatchObject([{ name: "a", disabledTools: ["t"] }, { name: "a-2" }]);
+  expect([...policy.servers.values()]).toMatchObject([
+    { name: "a", disabledTools: ["t"], includeTools: ["u"] },
+    { name: "a-2" },
+  ]);
   expect(stdout).toMatch(/Left out gateway .*itself/);
   expect(stdout).toMatch(/Left out socket .*type/);
 });
