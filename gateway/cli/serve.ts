@@ -1,5 +1,6 @@
 import { within } from "../../upstreams/waiting.ts";
 import { loadPolicy, type PolicySource } from "../config/load.ts";
+import { isOwnUrl } from "../config/servers/itself.ts";
 import { Gateway } from "../gateway.ts";
 import { safeReach } from "../http/reach.ts";
 import { listenHttp } from "../http/server.ts";
@@ -14,6 +15,9 @@ import { UsageError } from "./usage-error.ts";
 export async function serve(source: PolicySource): Promise<void> {
   const log = createLog("info");
   const policy = await loadPolicy(source);
+  if (source.dropIn?.url && isOwnUrl(source.dropIn.url, policy.server)) {
+    throw new UsageError("--url is where this gateway would listen, so it would call itself. Choose another --port.");
+  }
   const gateway = new Gateway(policy, await safeReach(policy, log), log);
   gateway.metrics = new Metrics(gateway);
   const { toldToStop } = await begin(gateway, source);

@@ -11,7 +11,7 @@ const ownRoute = /^\/(mcp|sse)(\/[a-zA-Z0-9-]+)?\/?$/;
 const ownProgram = /(^|[\\/])(modegate(@[^\\/]+|\.cmd)?|gateway[\\/]cli[\\/]main\.js)$/;
 const thisMachine = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"];
 
-function isOwnUrl(text: string, { host, port, publicUrl }: Policy["server"]): boolean {
+export function isOwnUrl(text: string, { host, port, publicUrl }: Policy["server"]): boolean {
   if (!URL.canParse(text)) return false;
   const url = new URL(text);
   const address = url.origin + url.pathname;

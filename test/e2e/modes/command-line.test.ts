@@ -94,6 +94,7 @@ test.each([
   { what: "no policy", args: ["serve"], says: "init" },
   { what: "an unknown flag", args: ["serve", "--prot", "1"], says: "--prot" },
   { what: "two drop-in servers", args: ["stdio", "--zim", ".", "--", "unused"], says: "exactly one" },
+  { what: "its own URL", args: ["serve", "--port", "9", "--url", "http://127.0.0.1:9/mcp"], says: "call itself" },
   { what: "a bad policy", args: ["stdio"], modes: [{ slug: "a", readOnly: "yes" }], says: /modegate\.yaml:\d+:\d+/ },
   { what: "an unknown mode", args: ["stdio", "--mode", "c"], modes: [{ slug: "a" }, { slug: "b" }], says: "a, b" },
   { what: "no choice of mode", args: ["stdio"], modes: [{ slug: "a" }, { slug: "b" }], says: "--mode" },
