@@ -32,13 +32,13 @@ export async function serveHere(
   responder: Responder,
   parsed: Parsed | undefined,
 ): Promise<void> {
+  if (refusesNewWork(gateway, parsed, admitted.method))
+    return respondWithError(responder, 503, Interruption.shutdown, idOf(parsed));
+  const exchange = new StreamableHttp(gateway, admitted, responder);
   try {
-    if (refusesNewWork(gateway, parsed, admitted.method))
-      respondWithError(responder, 503, Interruption.shutdown, idOf(parsed));
-    else await new StreamableHttp(gateway, admitted, responder).serve(parsed);
+    await exchange.serve(parsed);
   } catch (error) {
-    gateway.log.error({ err: error }, "a request failed inside the gateway");
-    respondWithError(responder, 500, "The gateway failed on this request. Its log has the cause.", idOf(parsed));
+    exchange.fail(idOf(parsed), error);
   }
 }
 

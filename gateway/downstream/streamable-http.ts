@@ -1,9 +1,16 @@
 import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
 import { LEGACY_VERSIONS } from "../../upstreams/protocol/eras.ts";
-import { isRequest, isResponse, type Message, type Request } from "../../upstreams/protocol/messages.ts";
+import {
+  isRequest,
+  isResponse,
+  type Message,
+  type Request,
+  type RequestId,
+} from "../../upstreams/protocol/messages.ts";
 import type { Gateway } from "../gateway.ts";
 import type { Answer } from "../relay/client-request.ts";
 import type { Stream } from "../relay/listener.ts";
+import { gatewayFailed } from "../relay/refusals.ts";
 import { Session } from "../relay/session.ts";
 import { acceptLegacy, answerBatch, answerLegacy, answerModern, type Origin } from "./dispatch.ts";
 import { EventStream } from "./event-stream.ts";
@@ -13,6 +20,8 @@ import { encodeAnswer, type Parsed } from "./wire.ts";
 
 /** One request to the MCP endpoint, in either era. */
 export class StreamableHttp {
+  #events: EventStream | undefined;
+
   constructor(
     private readonly gateway: Gateway,
     private readonly admitted: Admitted,
@@ -50,6 +59,11 @@ export class StreamableHttp {
           : respondWithError(this.responder, 404, "Session not found", request?.id),
       () => respondWithError(this.responder, 503, "The session cannot be looked up just now", request?.id),
     );
+  }
+
+  /** For a fault of the gateway's own. A stream that was left unfinished would go on sending comment frames. */
+  fail(id: RequestId | undefined, error: unknown): void {
+    (this.#events ?? this.#stream()).finish(500, encodeAnswer(id, gatewayFailed(this.gateway.log, error)));
   }
 
   async #serveModern(request: Request): Promise<void> {
@@ -98,6 +112,7 @@ export class StreamableHttp {
   #listen(session: Session): void {
     const { gateway, admitted, responder } = this;
     const events = new EventStream(responder, true);
+    this.#events = events;
     const detach = () => {
       gateway.audience.detach(session.listener, stream);
       gateway.sessions.touch(session);
@@ -123,7 +138,9 @@ export class StreamableHttp {
 
   #stream(headers?: ResponseHeaders): EventStream {
     // curl and other simple clients send `*/*` or nothing, and cannot read a stream.
-    return new EventStream(this.responder, /text\/event-stream/i.test(String(this.admitted.headers.accept)), headers);
+    const canStream = /text\/event-stream/i.test(String(this.admitted.headers.accept));
+    this.#events = new EventStream(this.responder, canStream, headers);
+    return this.#events;
   }
 
   #origin(outlet: EventStream): Origin {
