@@ -87,13 +87,16 @@ export class Audience {
     const { stream } = listener;
     if (!stream) return;
     const view = this.gateway.rules.readmit(stream.client);
-    if (!view) stream.end();
-    else {
-      // A server that a reload adds has to start before anyone can be told of its lists.
-      void view.waitForLists();
-      listener.announceChanges(view.catalog);
-      renewSubscriptions(this.gateway, listener, stream.client, view);
+    if (!view) {
+      // On stdio the stream stays open.
+      for (const uri of listener.subscribedUris) listener.suspend(uri);
+      stream.end();
+      return;
     }
+    // A server that a reload adds has to start before anyone can be told of its lists.
+    void view.waitForLists();
+    listener.announceChanges(view.catalog);
+    renewSubscriptions(this.gateway, listener, stream.client, view);
   }
 
   #endExpired(): void {

@@ -32,6 +32,8 @@ export interface SessionRecord {
 
 let questionsAsked = 0;
 
+const hasEnded = ({ cancellation, hangUp }: ClientRequest) => cancellation.cancelled || hangUp.cancelled;
+
 /** A legacy client, from its `initialize` on. */
 export class Session implements SessionRecord {
   readonly id: string;
@@ -49,7 +51,7 @@ export class Session implements SessionRecord {
   readonly inFlight = new InFlight<string | number, Cancellation>();
   /** The URL elicitations that this client was sent, whose completion is its news alone. */
   elicitationIds: readonly unknown[] = [];
-  #askingRoots: Promise<Roots | undefined> | undefined;
+  #askingRoots: { readonly asker: ClientRequest; readonly answer: Promise<Roots | undefined> } | undefined;
   #questions: Map<unknown, (reply: Reply) => void> | undefined;
 
   constructor(record: SessionRecord) {
@@ -101,19 +103,23 @@ export class Session implements SessionRecord {
   /** Undefined if the client does not give them. A failure is not remembered. */
   roots(request: ClientRequest): Promise<Roots | undefined> {
     if (this.knownRoots) return Promise.resolve(this.knownRoots);
-    if (this.#askingRoots) return this.#askingRoots;
+    if (this.#askingRoots) {
+      const { asker, answer } = this.#askingRoots;
+      // A question ends with the request that asked it, which says nothing of what the client would answer.
+      return answer.then((roots) => roots ?? (hasEnded(asker) && !hasEnded(request) ? this.roots(request) : undefined));
+    }
     const late = new Cancellation();
     const timer = after(ROOTS_MS, () => late.cancel("The client did not give its roots in time"));
-    const asking = this.ask({ method: "roots/list" }, late, request).then(({ result }) => {
+    const answer = this.ask({ method: "roots/list" }, late, request).then(({ result }) => {
       clearTimeout(timer);
       const roots = rootsIn(result);
-      this.withholdsRoots = !roots;
+      this.withholdsRoots = !roots && !hasEnded(request);
       // Unless the roots changed again while the question was open.
-      if (this.#askingRoots === asking) this.#setRoots(roots);
+      if (this.#askingRoots?.answer === answer) this.#setRoots(roots);
       return roots;
     });
-    this.#askingRoots = asking;
-    return asking;
+    this.#askingRoots = { asker: request, answer };
+    return answer;
   }
 
   rootsChanged(): void {
