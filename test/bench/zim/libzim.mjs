@@ -12,7 +12,9 @@ export function startLibzim(file, ...flags) {
   return {
     async search(query) {
       child.stdin.write(`${query}\n`);
-      return JSON.parse((await lines.next()).value);
+      const { value } = await lines.next();
+      // libzim itself prints a line when it has no stemmer for the archive's language.
+      return JSON.parse(value.startsWith("No stemming") ? (await lines.next()).value : value);
     },
     stop: () => child.stdin.end(),
   };

@@ -3,7 +3,7 @@ import { rank } from "./bm25.ts";
 import { UnusableIndex } from "./encoding.ts";
 import { type Index, withIndex } from "./indexes.ts";
 import type { PostingList } from "./postings.ts";
-import { characterGrams, isCjk, words } from "./terms.ts";
+import { characterGrams, isCjk, uncutWords, words } from "./terms.ts";
 import { matchTitles } from "./titles.ts";
 
 interface Window {
@@ -35,7 +35,10 @@ export async function searchText(archive: Archive, query: string, window: Window
 }
 
 function searchIndex(index: Index, query: string, window: Window): Hits {
-  const all = words(query);
+  const all = uncutWords(query).flatMap((whole) => {
+    const parts = words(whole);
+    return parts.length > 1 && index.database.postings(whole) ? [whole] : parts;
+  });
   const meaningful = all.filter((word) => !index.stopWords.has(word));
   const chosen = meaningful.length > 0 ? meaningful : all;
   const stemmed = chosen.map((word) => [word, index.stem(word)] as const);

@@ -4,10 +4,10 @@ import { createRequire } from "node:module";
 
 const cjk = String.raw`[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{scx=Bopomofo}]`;
 const wordCharacter = String.raw`[\p{L}\p{N}\p{Pc}]`;
-const letter = `(?:(?!${cjk})${wordCharacter})`;
 const joiner = String.raw`(?:['&·״‧]|(?<=\p{Nd})[.,;](?=\p{Nd}))`;
-const suffix = `(?:[+#]{1,3}(?![+#]|${letter}))`;
-const word = new RegExp(`(?:(?=${cjk})${wordCharacter})+|${letter}+(?:${joiner}${letter}+)*${suffix}?`, "gu");
+const wordOf = (letter: string) => `${letter}+(?:${joiner}${letter}+)*(?:[+#]{1,3}(?![+#]|${letter}))?`;
+const word = new RegExp(`(?:(?=${cjk})${wordCharacter})+|${wordOf(`(?:(?!${cjk})${wordCharacter})`)}`, "gu");
+const wordOfAnyScripts = new RegExp(wordOf(wordCharacter), "gu");
 const startsCjk = new RegExp(`^${cjk}`, "u");
 
 /** The languages that both Xapian 1.4 and snowball-stemmers can stem. */
@@ -39,16 +39,25 @@ const algorithms = new Map(
   }),
 );
 
+/** The rest of Xapian's languages, which another port of Snowball has. */
+const laterAlgorithms = new Map(Object.entries({ id: "indonesian", lt: "lithuanian", ne: "nepali" }));
+
+// Stemmers are loaded on first use, because they are nearly a megabyte of code.
+const load = createRequire(import.meta.url);
+
 export type Stemmer = (word: string) => string;
 
 export const fold = (text: string) => text.toLowerCase().normalize("NFD").replace(/\p{M}/gu, "").normalize("NFC");
 
-export function words(text: string): string[] {
-  const plain = fold(text)
+const plain = (text: string) =>
+  fold(text)
     .replace(/[’‛]/g, "'")
     .replace(/[\u200b-\u200d\u2060\ufeff]/g, "");
-  return plain.match(word) ?? [];
-}
+
+export const words = (text: string): string[] => plain(text).match(word) ?? [];
+
+/** As libzim cut them before 8.2.1, when `2008年` was one word. */
+export const uncutWords = (text: string): string[] => plain(text).match(wordOfAnyScripts) ?? [];
 
 export const isCjk = (text: string) => startsCjk.test(text);
 
@@ -61,10 +70,12 @@ export function characterGrams(run: string): string[] {
 /** Takes a language code of two or three letters. One that has no stemmer, or is junk, leaves words as they are. */
 export function stemmerFor(language: string): Stemmer {
   const code = /^[a-z]{2,3}(?=$|[-_])/i.exec(language)?.[0];
-  const algorithm = code && algorithms.get(new Intl.Locale(code).language);
+  const short = code ? new Intl.Locale(code).language : "";
+  const later = laterAlgorithms.get(short);
+  if (later) return (load(`@orama/stemmers/${later}`) as { stemmer: Stemmer }).stemmer;
+  const algorithm = algorithms.get(short);
   if (!algorithm) return (text) => text;
-  // Loaded on first use, because it is nearly a megabyte of code.
-  const snowball: typeof import("snowball-stemmers") = createRequire(import.meta.url)("snowball-stemmers");
+  const snowball: typeof import("snowball-stemmers") = load("snowball-stemmers");
   const stemmer = snowball.newStemmer(algorithm);
   return (text) => stemmer.stem(text);
 }

@@ -17,6 +17,10 @@ const vocabularies = {
   fra: "cheval chevaux l'été été mangeaient manger nationale nationaux heureusement heureux le et cœur d'abord",
   spa: "niño niños corriendo correr canción canciones rápidamente rápido el y ciudades ciudad",
   rus: "книга книги книгами бежать бежал красивый красивая ёлка ёлки и в йод война",
+  ind: "makan makanan memakan berlari pelajaran belajar dan",
+  lit: "namas namai namuose miestas miestuose upė upės dirbti dirbame gražus gražiausias ir",
+  nep: "नेपाल नेपालको नेपालमा किताबहरू किताब गरेको शहरबाट र",
+  zho: "北京 北京大学 大学 中国 中华人民共和国 中国历史 京 DNA分子 2008年 奥运会。 上海，北京",
 };
 
 function writeWithLibzim(pages, language) {
