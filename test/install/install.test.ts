@@ -34,7 +34,8 @@ async function copyOfCheckout() {
 /** Gives the installed command. */
 async function install(source) {
   const prefix = scratchFolder();
-  await run(prefix, "npm", ["install", "--prefix", prefix, "--prefer-offline", "--no-audit", "--no-fund", source]);
+  const args = ["install", "--prefix", prefix, "--prefer-offline", "--no-audit", "--no-fund", source];
+  await run(prefix, "npm", args, { NODE_EXTRA_CA_CERTS: process.env.REGISTRY_CA_CERTS });
   return join(prefix, "node_modules/.bin/modegate");
 }
 
