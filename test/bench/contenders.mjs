@@ -36,10 +36,13 @@ export const withRedis = calling("Modegate, Redis", async () =>
   startModegate({ settings: { redis: { url: await startRedis(), onFailure: "deny" } } }),
 );
 
-export const withHttpServer = calling("Modegate, HTTP server", async () => {
-  const { port } = await startProbed([program("echo"), "--http"]);
-  return startModegate({ server: { url: `http://127.0.0.1:${port}/mcp` } });
-});
+const startHttpEcho = async () => `http://127.0.0.1:${(await startProbed([program("echo"), "--http"])).port}/mcp`;
+export const withHttpServer = calling("Modegate, HTTP server", async () =>
+  startModegate({ server: { url: await startHttpEcho() } }),
+);
+export const bareHttpRelay = calling("bare relay, HTTP server", async () =>
+  startProbed([program("bare-http-relay"), await startHttpEcho()]),
+);
 
 export const withRoots = {
   name: "Modegate, roots",

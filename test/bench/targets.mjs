@@ -38,7 +38,11 @@ export const HEATS = [
     },
     redis: againstPeers(contenders.withRedis, "Calls a second with Redis / fastest peer", 3),
     roots: keepsPace(contenders.withRoots, "With roots"),
-    http: keepsPace(contenders.withHttpServer, "With an HTTP server"),
+    http: {
+      ...keepsPace(contenders.withHttpServer, "With an HTTP server"),
+      // The bare relays show what the HTTP hop costs with no gateway in it.
+      contenders: [contenders.withHttpServer, modegate, contenders.bareHttpRelay, bareRelay],
+    },
     memory: {
       contenders: [modegate, ...peers],
       // A peer's memory depends on how it serves the era, so like is compared with like.
