@@ -28,10 +28,12 @@ export function admit(
   withMode((caller, slug) => {
     const { rules } = gateway;
     if (method === "GET" || method === "DELETE") return serve({ method, headers, body: "", caller, slug });
-    if (method !== "POST")
+    if (method !== "POST") {
       return responder.respond(method === "OPTIONS" ? 204 : 405, undefined, { allow: "GET, POST, DELETE" });
-    if (!JSON_TYPE.test(headers["content-type"] ?? ""))
+    }
+    if (!JSON_TYPE.test(headers["content-type"] ?? "")) {
       return respondWithError(responder, 415, "Content-Type must be application/json");
+    }
     readBody(request, rules.policy.limits.requestBytes, (body) => {
       if (body === undefined) responder.respond(413, encodeAnswer(undefined, tooLarge(rules.policy.limits)));
       else if (gateway.rules === rules) serve({ method, headers, body, caller, slug });

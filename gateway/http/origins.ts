@@ -30,8 +30,9 @@ export class OriginGuard {
       }
       this.#lastGoodHost = host;
     }
-    if (origin === undefined || this.isListed(origin) || this.#isOwn(origin, host, request.socket.localPort))
+    if (origin === undefined || this.isListed(origin) || this.#isOwn(origin, host, request.socket.localPort)) {
       return undefined;
+    }
     return "The request's Origin is not in cors.origins";
   }
 
@@ -43,8 +44,9 @@ export class OriginGuard {
     const url = URL.parse(origin);
     if (url?.origin !== origin) return false;
     if (origin === this.#publicOrigin) return true;
-    if (isLocalName(url.hostname))
+    if (isLocalName(url.hostname)) {
       return url.protocol === "http:" && (url.host === host || Number(url.port || 80) === port);
+    }
     // Agreeing with Host proves nothing for a name that anyone can point here.
     if (url.host !== host) return false;
     return (

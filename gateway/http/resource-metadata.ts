@@ -1,11 +1,11 @@
 import type { IncomingMessage } from "node:http";
 import type { OAuthProtectedResourceMetadata } from "@modelcontextprotocol/server";
+import { SLUG } from "../../policies/mode.ts";
 import type { Policy } from "../config/policy.ts";
 
 // RFC 9728: how a client that has met a 401 finds the login.
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
-const SLUG = /^[a-zA-Z0-9-]+$/;
 const MCP_PATH = /^(?:\/mcp(?:\/[a-zA-Z0-9-]+)?)?$/;
 
 function baseUrl({ server }: Policy, { headers }: IncomingMessage): string {

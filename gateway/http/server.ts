@@ -123,12 +123,12 @@ function addMcpRoutes(app: FastifyInstance, gateway: Gateway): void {
     if (!gateway.rules.policy.server.sse) return notFound(reply);
     const responder = responderFor(reply.hijack());
     admit(gateway, raw, responder, slug, (admitted) => {
-      if (admitted.method === "GET")
+      if (admitted.method === "GET") {
         sse.open(admitted, responder, slug === undefined ? "/sse" : `/sse/${encodeURIComponent(slug)}`);
-      // A client that probes with POST takes this as its cue to try GET.
-      else if (admitted.method !== "POST" || query.sessionId === undefined)
+      } else if (admitted.method !== "POST" || query.sessionId === undefined) {
+        // A client that probes with POST takes this as its cue to try GET.
         responder.respond(405, undefined, { allow: "GET" });
-      else sse.post(admitted, responder, query.sessionId);
+      } else sse.post(admitted, responder, query.sessionId);
     });
   });
 }

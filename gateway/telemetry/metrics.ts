@@ -34,8 +34,9 @@ export class Metrics {
       }
     });
     this.#gauge("server_connections", "Processes or sessions held", ["server"], (gauge) => {
-      for (const { server, upstream } of gateway.servers.all)
+      for (const { server, upstream } of gateway.servers.all) {
         gauge.set({ server: server.name }, upstream.pool.connections.length);
+      }
     });
     this.#gauge("sessions", "Legacy sessions on this replica", [], (gauge) => gauge.set(gateway.sessions.size));
     this.#gauge("requests_in_flight", "Requests not yet answered", [], (gauge) => gauge.set(gateway.inFlight.size));
