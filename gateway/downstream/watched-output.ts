@@ -1,10 +1,5 @@
 import { Writable } from "node:stream";
-
-const STALL_MS = 5000;
-// Large output goes in slices, since only a finished write shows that the client is still reading.
-const SLICE_BYTES = 512 * 1024;
-// A client that reads, but more slowly than its server writes, must not fill the memory either.
-const MAX_BACKLOG_BYTES = 128 * 1024 * 1024;
+import { MAX_BACKLOG_BYTES, SLICE_BYTES, STALL_MS } from "./slow-readers.ts";
 
 /** Passes what is written on to a client's pipe, and fails with an error once the client has stopped reading. */
 export class WatchedOutput extends Writable {

@@ -2,13 +2,8 @@ import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
 import { Cancellation } from "../../upstreams/protocol/cancellation.ts";
 import type { Responder, ResponseHeaders } from "../downstream/http-exchange.ts";
+import { MAX_BACKLOG_BYTES, SLICE_BYTES, STALL_MS } from "../downstream/slow-readers.ts";
 import type { Encoded } from "../downstream/wire.ts";
-
-const STALL_MS = 5000;
-// A large body goes in slices, since only a finished write shows that the client is still reading.
-const SLICE_BYTES = 512 * 1024;
-// A client that reads, but more slowly than its server writes, must not fill the memory either.
-const MAX_BACKLOG_BYTES = 128 * 1024 * 1024;
 
 const STREAM_HEADERS = {
   "content-type": "text/event-stream",

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { UrlEndpoint } from "../endpoint.ts";
-import { UpstreamFailure } from "../failure.ts";
+import { sessionLost, UpstreamFailure } from "../failure.ts";
 import { Meta, MODERN_VERSION } from "../protocol/eras.ts";
 import { standardHeaders } from "../protocol/headers.ts";
 import { InFlight } from "../protocol/in-flight.ts";
@@ -174,8 +174,4 @@ function unanswered(outcome: HttpOutcome, accepted: boolean): UpstreamFailure {
   // Once the request was accepted, no later refusal shows that it did not run.
   if (failure && (!accepted || failure.kind === "oversize")) return failure;
   return new UpstreamFailure("broken", "ended its response without a reply", failure?.fullText);
-}
-
-function sessionLost(): UpstreamFailure {
-  return new UpstreamFailure("session-lost", "no longer knows the gateway's session");
 }
