@@ -28,6 +28,11 @@ export interface Node extends Origin {
   damaged?: boolean;
 }
 
+/** Spelled out, since on Node 20 each `{ ...origin, value }` gets a hidden class of its own and slows every walk. */
+export function nodeAt({ source, key, position }: Origin, value: Node["value"], spelling?: string): Node {
+  return { source, key, position, value, spelling };
+}
+
 export function entries(node: Node | undefined): Map<string, Node> {
   return node?.value instanceof Map ? node.value : new Map();
 }
@@ -52,9 +57,9 @@ export function nearest(node: Node, ...path: readonly PropertyKey[]): Node {
 }
 
 /** Every node at or below this one that holds text. */
-export function texts(node: Node | undefined): Node[] {
-  if (typeof node?.value === "string") return [node];
-  return [...items(node), ...entries(node).values()].flatMap(texts);
+export function* texts(node: Node | undefined): Generator<Node> {
+  if (typeof node?.value === "string") yield node;
+  else if (typeof node?.value === "object") for (const below of node.value?.values() ?? []) yield* texts(below);
 }
 
 export function toPlain({ value }: Node): unknown {
@@ -64,6 +69,7 @@ export function toPlain({ value }: Node): unknown {
 
 /** Takes the nodes out of the tree, and marks their parents as damaged. */
 export function prune(node: Node, faulty: ReadonlySet<Node>): void {
+  if (faulty.size === 0) return;
   for (const [key, below] of [...items(node).entries(), ...entries(node)]) {
     if (!faulty.has(below)) prune(below, faulty);
     else {

@@ -1,5 +1,5 @@
 import { type Node as JsonNode, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
-import type { Node, Origin } from "../tree.ts";
+import { type Node, nodeAt, type Origin } from "../tree.ts";
 import type { TreeBuilder } from "./tree-builder.ts";
 
 function parse(text: string, builder: TreeBuilder): JsonNode | undefined {
@@ -24,19 +24,19 @@ function parse(text: string, builder: TreeBuilder): JsonNode | undefined {
 export function readJson(text: string, builder: TreeBuilder): Node {
   function read(parsed: JsonNode | undefined, origin: Origin, depth: number): Node {
     builder.checkDepth(origin, depth);
-    if (!parsed) return { ...origin, value: null };
+    if (!parsed) return nodeAt(origin, null);
     const { type, children = [], offset, length } = parsed;
     if (type === "array") {
       const value = children.map((item, index) => read(item, builder.below(origin, index, item.offset), depth + 1));
-      return { ...origin, value };
+      return nodeAt(origin, value);
     }
-    if (type !== "object") return { ...origin, value: parsed.value, spelling: text.slice(offset, offset + length) };
+    if (type !== "object") return nodeAt(origin, parsed.value, text.slice(offset, offset + length));
     const map = new Map<string, Node>();
     for (const property of children) {
       const [key, value] = property.children ?? [];
       builder.add(map, key?.value, read(value, builder.below(origin, key?.value, property.offset), depth + 1));
     }
-    return { ...origin, value: map };
+    return nodeAt(origin, map);
   }
 
   return read(parse(text, builder), builder.origin(0), 0);

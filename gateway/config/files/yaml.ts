@@ -1,5 +1,5 @@
 import { type ErrorCode, isAlias, isMap, isSeq, type ParsedNode, parseDocument, type YAMLMap } from "yaml";
-import { entries, type Node, type Origin, type Scalar } from "../tree.ts";
+import { entries, type Node, nodeAt, type Origin, type Scalar } from "../tree.ts";
 import { largestFile } from "./text.ts";
 import type { TreeBuilder } from "./tree-builder.ts";
 
@@ -65,20 +65,20 @@ export function readYaml(text: string, builder: TreeBuilder): Node {
 
   function read(parsed: ParsedNode | null, origin: Origin, depth: number): Node {
     builder.checkDepth(origin, depth);
-    if (parsed === null) return { ...origin, value: null };
+    if (parsed === null) return nodeAt(origin, null);
     if (isAlias(parsed)) {
       const anchor = anchors.get(parsed.source);
       if (!anchor) builder.fail(origin, "an alias with no anchor before it: put text that starts with * in quotes");
       return { ...copy(anchor, origin, depth), ...origin };
     }
     let node: Node;
-    if (isMap(parsed)) node = { ...origin, value: readMap(parsed, origin, depth) };
+    if (isMap(parsed)) node = nodeAt(origin, readMap(parsed, origin, depth));
     else if (isSeq(parsed)) {
       const value = parsed.items.map((item, index) =>
         read(item, builder.below(origin, index, item.range[0]), depth + 1),
       );
-      node = { ...origin, value };
-    } else node = { ...origin, value: parsed.value as Scalar, spelling: parsed.source };
+      node = nodeAt(origin, value);
+    } else node = nodeAt(origin, parsed.value as Scalar, parsed.source);
     if (parsed.anchor) anchors.set(parsed.anchor, node);
     return node;
   }
