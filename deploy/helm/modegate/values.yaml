@@ -8,7 +8,7 @@ imagePullSecrets: []
 # More than one needs Redis: set `redisUrl`, or `policy.redis`.
 replicas: 1
 
-# For a password, write $(REDIS_PASSWORD), which Kubernetes fills in from the secret.
+# For a password, write $(REDIS_PASSWORD), which Kubernetes fills in from the secret. It must be percent-encoded.
 redisUrl: ""
 
 # A Secret of yours. Each key becomes an environment variable: MODEGATE_AUTH_TOKEN, MODEGATE_SECRET,
