@@ -1,6 +1,7 @@
 import type { Gateway } from "../gateway.ts";
 import { safeReach } from "../http/reach.ts";
 import { ModeSurface, sizeOfEverything } from "../inspect/grid.ts";
+import { idleArguments } from "../inspect/idle-arguments.ts";
 import { idleRules } from "../inspect/idle-rules.ts";
 import { runTests } from "../inspect/policy-tests.ts";
 import type { Offers } from "../inspect/survey.ts";
@@ -36,6 +37,7 @@ async function reportOn(gateway: Gateway, options: CheckOptions): Promise<CheckR
   const warnings = [
     ...rules.policy.warnings,
     ...idleRules(rules, offers),
+    ...idleArguments(rules.policy, offers),
     ...surfaces.flatMap(
       ({ mode, plain, capable }) => tooManyTools(mode, plain.catalog) ?? tooManyTools(mode, capable.catalog) ?? [],
     ),

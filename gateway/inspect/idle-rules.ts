@@ -1,9 +1,8 @@
 import type { RulePath } from "../../policies/decision.ts";
 import { matchesPattern, matchesTool, mayNameServer } from "../../policies/pattern.ts";
 import { didYouMean } from "../config/near-misses.ts";
-import type { Policy } from "../config/policy.ts";
 import type { Rulebook } from "../relay/rulebook.ts";
-import { keyOf } from "./steps.ts";
+import { warningAt } from "./steps.ts";
 import type { Offers } from "./survey.ts";
 
 /** A warning for each rule that matches no tool. A rule that may cover a server with no list gets none. */
@@ -36,7 +35,9 @@ export function idleRules(rules: Rulebook, offers: Offers): string[] {
     }
   }
   // The policy's own warnings have those that name no server, and `SERVER/*` also limits prompts and resources.
-  for (const { pattern } of policy.rateLimit ? policy.rateLimit.perOperation : []) {
+  for (const { pattern, cost } of policy.rateLimit ? policy.rateLimit.perOperation : []) {
+    // Nobody wrote a bundled server's default costs, and its simple surface lacks their tools.
+    if (typeof cost === "function") continue;
     if (!pattern.endsWith("/*") && everyServer.some((server) => mayNameServer(pattern, server))) {
       checkToolRule(["rateLimit", "perOperation", pattern], pattern, everyServer);
     }
@@ -53,10 +54,4 @@ export function idleRules(rules: Rulebook, offers: Offers): string[] {
     }
   }
   return warnings;
-}
-
-/** In the form of the policy's own warnings. */
-function warningAt(policy: Policy, rule: RulePath, message: string): string {
-  const place = policy.locate(rule);
-  return `${place ? `${place.file}:${place.line}:${place.column}: ` : ""}${keyOf(rule)}: ${message}`;
 }

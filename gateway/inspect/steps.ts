@@ -16,6 +16,12 @@ export function stepOf(policy: Policy, { allowed, reason, rule }: Decision): Ste
   return { allowed, reason, ...(place && { rule: keyOf(rule), file: place.file, line: place.line }) };
 }
 
-export function keyOf([section, ...keys]: RulePath): string {
+function keyOf([section, ...keys]: RulePath): string {
   return section + keys.map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`)).join("");
+}
+
+/** In the form of the policy's own warnings. */
+export function warningAt(policy: Policy, rule: RulePath, message: string): string {
+  const place = policy.locate(rule);
+  return `${place ? `${place.file}:${place.line}:${place.column}: ` : ""}${keyOf(rule)}: ${message}`;
 }

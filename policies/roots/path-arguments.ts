@@ -37,13 +37,17 @@ export function describePathArguments(server: ServerRules, tool: ToolDefinition)
   return [...new Set(covered.map(({ place }) => place))];
 }
 
+/** The folded names that `pathArguments` means. One holds at any depth, so `edits[].file`, as `check` prints it, is `file`. */
+export function listedNames(written: readonly string[]): Set<string> {
+  const names = written.flatMap((name) => [name, name.split(".").at(-1) ?? name]);
+  return new Set(names.map((name) => foldName(name.replaceAll("[]", ""))));
+}
+
 /** Tells what each argument of one tool is. */
 export function rolesIn(server: ServerRules, toolName: string, definition?: ToolDefinition): (name: string) => Role {
   const lists = Object.entries(server.pathArguments ?? {}).filter(([pattern]) => matchesPattern(pattern, toolName));
   if (lists.length > 0) {
-    // A name holds at any depth, so `edits[].file`, as `check` prints it, comes to `file`.
-    const names = lists.flatMap(([, list]) => list).flatMap((name) => [name, name.split(".").at(-1) ?? name]);
-    const listed = new Set(names.map((name) => foldName(name.replaceAll("[]", ""))));
+    const listed = listedNames(lists.flatMap(([, list]) => list));
     return (name) => {
       if (!listed.has(foldName(name))) return "free text";
       return meaningOf(name).startsWith("path") ? "path" : "listed";

@@ -189,3 +189,18 @@ test("the example policy passes its own tests on the real servers, with no warni
 function pidIn(folder) {
   return existsSync(`${folder}/pid`) ? Number(readFileSync(`${folder}/pid`, "utf8")) : 0;
 }
+
+test("an argument that no tool has gets a warning, and a default cost that no tool needs gets none", async () => {
+  const { entry } = await plainServer({ tools: [tool("read", withPaths("path", "paths")), "open"] });
+  const { warnings } = await policyFolder({
+    mcpServers: {
+      files: { ...entry, pathArguments: { read: ["pth", "Paths[]"], open: ["any"] } },
+      wiki: { type: "zim", surface: "simple", directories: ["."] },
+    },
+    rateLimit: { perOperation: { "files/read": { perItem: "paths[]" }, "files/*": { perItem: "paths" } } },
+  }).json("check");
+  expect(warnings).toEqual([
+    expect.stringMatching(/pathArguments.read\[0\]: .* argument pth; did you mean path\?$/),
+    expect.stringMatching(/files\/read.perItem: .* argument paths\[\]; did you mean paths\?$/),
+  ]);
+});
