@@ -11,6 +11,8 @@ const SETTLING_MS = 2000;
 interface Reactions {
   /** Redis may have lost its data. */
   onRecovery(): void;
+  /** After a recovery, every living replica has had time to come back. */
+  onSettled(): void;
   /** The connection leads to a server that is not the primary, or no longer. */
   onReadOnly(): void;
 }
@@ -19,6 +21,7 @@ interface Reactions {
 export class Availability {
   isUp: boolean;
   #recoveredAt = Number.NEGATIVE_INFINITY;
+  #isSettling = false;
   #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
 
@@ -74,8 +77,12 @@ export class Availability {
       if (!this.isUp) {
         this.isUp = true;
         this.#recoveredAt = performance.now();
+        this.#isSettling = true;
         this.log.info("Redis is back");
         this.reactions.onRecovery();
+      } else if (this.#isSettling && this.isSettled) {
+        this.#isSettling = false;
+        this.reactions.onSettled();
       }
     } catch (error) {
       this.#down(String(error));

@@ -48,7 +48,11 @@ export class Cluster {
     this.#bus = new Bus(publisher, subscriber, { keyPrefix, sealer, log, onFrame });
     this.#homes = new Homes(redis, keyPrefix, sealer, (callerId) => gateway.sessions.handOver(callerId));
     this.#takenOver = new TakenOver(gateway, this.#bus);
-    this.sessions = new SessionStore(redis, keyPrefix, (sessionId) => this.#bus.announce({ type: "ended", sessionId }));
+    this.sessions = new SessionStore(redis, keyPrefix, (sessionId) => {
+      // This replica may not be listening yet, and so not hear itself.
+      gateway.sessions.drop(sessionId);
+      this.#bus.announce({ type: "ended", sessionId });
+    });
     this.passedOn = new PassedOn(this.#bus, redis, this.sessions, (replica) => this.#silent.set(replica, true));
   }
 

@@ -11,13 +11,17 @@ const RECORD_MS = SESSION_IDLE_MS + 600_000;
 // An ended session leaves this, so that it cannot be taken for one that Redis has lost.
 const ENDED = "ended";
 
-const SAVE = `if redis.call("GET", KEYS[1]) ~= "${ENDED}" then redis.call("SET", KEYS[1], ARGV[1], "PX", ARGV[2]) end`;
+// Gives 1 if the session is over.
+const SAVE = `
+if redis.call("GET", KEYS[1]) == "${ENDED}" then return 1 end
+redis.call("SET", KEYS[1], ARGV[1], "PX", ARGV[2])
+return 0`;
 
 /** Sessions in Redis, for whichever replica serves their caller next. */
 export class SessionStore {
   /** Those that this replica has passed requests on for. They let it serve the session itself while Redis is down. */
   readonly #seen = new LRUCache<string, SessionRecord>({ max: 20_000, ttl: SESSION_IDLE_MS });
-  /** Those that ended while Redis was down. */
+  /** Those that ended while Redis was down, or before every replica was back on it to hear so. */
   readonly #missedEnds = new LRUCache<string, true>({ max: 20_000, ttl: RECORD_MS });
 
   /** @param onEnded Redis has recorded that the session is over. */
@@ -28,15 +32,15 @@ export class SessionStore {
   ) {}
 
   async save({ id, ...record }: SessionRecord): Promise<void> {
-    await this.#write(id, stringifyJson(record));
+    if ((await this.#write(id, stringifyJson(record))) === "ended before") this.onEnded(id);
   }
 
   async end(id: string): Promise<void> {
     this.#seen.delete(id);
-    if (await this.#write(id, ENDED)) {
-      this.#missedEnds.delete(id);
-      this.onEnded(id);
-    } else this.#missedEnds.set(id, true);
+    const isRecorded = (await this.#write(id, ENDED)) !== "failed";
+    if (isRecorded && this.redis.isSettled) this.#missedEnds.delete(id);
+    else this.#missedEnds.set(id, true);
+    if (isRecorded) this.onEnded(id);
   }
 
   repeatMissedEnds(): Promise<void> {
@@ -68,12 +72,12 @@ export class SessionStore {
   }
 
   /** A failure is not fatal: the session goes on in this replica's memory. */
-  #write(id: string, value: string): Promise<boolean> {
+  #write(id: string, value: string): Promise<"written" | "ended before" | "failed"> {
     return this.redis
       .run((redis) => redis.eval(SAVE, 1, this.#key(id), value, RECORD_MS))
       .then(
-        () => true,
-        () => false,
+        (wasOver) => (wasOver === 1 ? "ended before" : "written"),
+        () => "failed",
       );
   }
 

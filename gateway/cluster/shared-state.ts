@@ -33,6 +33,7 @@ export async function connectSharedState(
   ]);
   const availability = new Availability(redis, keyPrefix, log, {
     onRecovery: () => void cluster?.join(),
+    onSettled: () => void cluster?.sessions.repeatMissedEnds(),
     // The bus's connections too: Redis counts a message's receivers on one server only.
     onReadOnly: () => [redis, publisher, subscriber].forEach(reconnect),
   });
