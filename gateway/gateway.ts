@@ -61,12 +61,12 @@ export class Gateway {
   }
 
   async connectRedis(): Promise<void> {
-    const { policy, reach } = this.rules;
-    if (!policy.redis) return;
+    const { redis } = this.rules.policy;
+    if (!redis) return;
     const { connectSharedState } = await import("./cluster/shared-state.ts");
-    this.#shared = await connectSharedState(this, policy.redis, this.#memoryBuckets);
+    this.#shared = await connectSharedState(this, redis, this.#memoryBuckets);
     this.cluster = this.#shared.cluster;
-    this.apply(policy, reach);
+    this.apply(this.rules.policy, this.rules.reach);
   }
 
   /** Puts a policy in force, in one step. */

@@ -16,8 +16,6 @@ interface Lifetime {
 export async function begin(gateway: Gateway, source: PolicySource): Promise<Lifetime> {
   const { policy } = gateway.rules;
   const reloader = new Reloader(gateway, source);
-  // Connecting puts the first policy in force again, which would undo a reload that came meanwhile.
-  const connected = gateway.connectRedis();
   const toldToStop = new Promise<void>((resolve) => {
     const stop = () => (gateway.isDraining ? process.exit(1) : resolve());
     process.on("SIGTERM", stop).on("SIGINT", stop);
@@ -29,7 +27,7 @@ export async function begin(gateway: Gateway, source: PolicySource): Promise<Lif
     } catch (error) {
       gateway.log.error({ err: error }, "the audit file cannot be reopened");
     }
-    void connected.then(() => reloader.reload());
+    void reloader.reload();
   });
   for (const warning of policy.warnings) gateway.log.warn(warning);
   try {
@@ -37,8 +35,7 @@ export async function begin(gateway: Gateway, source: PolicySource): Promise<Lif
   } catch (error) {
     throw new UsageError(`audit.file cannot be opened: ${(error as Error).message}`);
   }
-  await connected;
-  await reloader.watch();
+  await Promise.all([gateway.connectRedis(), reloader.watch()]);
   return { toldToStop };
 }
 

@@ -14,6 +14,7 @@ export class Servers {
   all: readonly RunningServer[] = [];
   /** Goes up whenever some client's lists may have changed. */
   generation = 0;
+  #byName = new Map<string, RunningServer>();
   #limits!: Limits;
   readonly #retiring = new Set<Upstream>();
 
@@ -23,7 +24,7 @@ export class Servers {
   ) {}
 
   get(name: string): RunningServer | undefined {
-    return this.all.find(({ server }) => server.name === name);
+    return this.#byName.get(name);
   }
 
   /** Unchanged servers keep running. The rest stop once their calls have finished. */
@@ -38,6 +39,7 @@ export class Servers {
         upstream.settings = server;
         return { server, upstream };
       });
+    this.#byName = new Map(this.all.map((running) => [running.server.name, running]));
     for (const { server, upstream } of before) {
       if (this.get(server.name)?.upstream === upstream) continue;
       this.#retiring.add(upstream);
