@@ -6,6 +6,7 @@ import {
   serverRuleSettings,
   testSettings,
 } from "../../policies/settings.ts";
+import { MAX_DEPTH } from "../../upstreams/protocol/json.ts";
 import { upstreamSettings } from "../../upstreams/settings.ts";
 
 const text = z.string().min(1);
@@ -74,7 +75,7 @@ const redisSettings = z.strictObject({
 const limitSettings = z.strictObject({
   requestBytes: count.default(16_777_216).describe("The largest request."),
   resultBytes: count.default(67_108_864).describe("The largest result."),
-  jsonDepth: count.default(256).describe("The deepest nesting in a request."),
+  jsonDepth: count.max(MAX_DEPTH).default(256).describe("The deepest nesting in a request."),
   sessionsPerCaller: count.default(1000).describe("The most sessions that one caller holds."),
   processesPerServer: count.default(64).describe("The most processes of one server."),
   listWaitSeconds: z.number().min(0).max(3600).default(5).describe("How long a list waits for a slow server, once."),

@@ -1,4 +1,4 @@
-import { MAX_DEPTH, parseJson, stringifyJson, TooDeepError } from "../../upstreams/protocol/json.ts";
+import { parseJson, stringifyJson, TooDeepError } from "../../upstreams/protocol/json.ts";
 import { idNearEnds } from "../../upstreams/protocol/lines.ts";
 import { ErrorCode, errorReply, type Message, type RequestId, toMessage } from "../../upstreams/protocol/messages.ts";
 import type { Limits } from "../config/policy.ts";
@@ -20,13 +20,12 @@ export function parseClientText(text: string, { jsonDepth }: Limits): Parsed {
   const refuse = (code: number, message: string) => ({
     refusal: encodeAnswer(idNearEnds(text), errorReply(code, message)),
   });
-  const maxDepth = Math.min(jsonDepth, MAX_DEPTH);
   let value: unknown;
   try {
-    value = parseJson(text, maxDepth);
+    value = parseJson(text, jsonDepth);
   } catch (error) {
     if (!(error instanceof TooDeepError)) return refuse(ErrorCode.parseError, "The request is not valid JSON");
-    return refuse(ErrorCode.invalidRequest, `The request is nested deeper than limits.jsonDepth (${maxDepth})`);
+    return refuse(ErrorCode.invalidRequest, `The request is nested deeper than limits.jsonDepth (${jsonDepth})`);
   }
   if (Array.isArray(value)) {
     if (value.length > 0 && value.length <= MAX_BATCH) return { batch: value.map(toMessage) };

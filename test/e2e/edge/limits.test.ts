@@ -195,20 +195,3 @@ test("a gateway whose every server has failed is alive but not ready, and says n
   expect(await bareRequest(`${own.base}/readyz`)).toMatchObject({ status: 503, text: '{"status":"unavailable"}' });
   expect((await bareRequest(`${own.base}/healthz`)).status).toBe(200);
 });
-
-test("a request that overflows the stack under a generous jsonDepth fails alone", async () => {
-  const own = await startGateway({
-    server: { sse: true },
-    limits: { jsonDepth: 1_000_000 },
-    mcpServers: { piped: piped.entry },
-    customModes: [{ slug: "work", roots: [hiddenFolder] }],
-  });
-  const deep = `{"a":${"[".repeat(100_000)}${"]".repeat(100_000)}}`;
-  for (const way of FRONTS.filter(({ front }) => front !== "stdio")) {
-    const client = await textClient(own, way, "work");
-    const initialize = `"protocolVersion":"2025-11-25","capabilities":{"extensions":${deep}}`;
-    expect((await client.request("tools/call", `"name":"piped__echo","arguments":${deep}`)).body.error).toBeDefined();
-    expect((await client.call("piped__echo")).body.result).toBeDefined();
-    expect((await client.request("initialize", initialize)).body).toMatchObject({ id: 1, error: {} });
-  }
-});

@@ -17,7 +17,7 @@ beforeAll(async () => {
     web: { script, tools, ids: "text", transport: "http" },
     listing: { script, toolDepth: depth, transport: "sse" },
   });
-  gateway = await startGateway({ limits: { listWaitSeconds: 30, jsonDepth: 1_000_000 }, mcpServers });
+  gateway = await startGateway({ limits: { listWaitSeconds: 30, jsonDepth: 1000 }, mcpServers });
   client = await wireClient("legacy", gateway.url(), { capabilities: { elicitation: {} } });
 });
 
@@ -51,9 +51,11 @@ test("a list that is too deep to write costs only its own server's tools", async
   expect(result.tools.map(({ name }) => name)).toEqual(["piped__echo", "web__echo"]);
 });
 
-test("a request that is too deep to write is refused, whatever limits.jsonDepth allows", async () => {
+test("a request as deep as limits.jsonDepth can allow is passed on, and a deeper one is refused", async () => {
   const { request } = await textClient(gateway, { era: "modern", front: "http" });
-  const deep = `${"[".repeat(depth)}${"]".repeat(depth)}`;
-  const { status, body } = await request("tools/call", `"name":"web__echo","arguments":{"a":${deep}}`);
+  const callAt = (levels) =>
+    request("tools/call", `"name":"web__echo","arguments":{"a":${"[".repeat(levels)}${"]".repeat(levels)}}`);
+  expect((await callAt(997)).body.result).toBeDefined();
+  const { status, body } = await callAt(998);
   expect([status, body.error.message]).toEqual([400, expect.stringMatching(/limits.jsonDepth.*1000/)]);
 });

@@ -53,6 +53,7 @@ test.each([
   [`${oneServerText}cors: { origins: ["https://a.example/page"] }`, "an origin with no path"],
   [`${oneServerText}rateLimit: true`, "expected a map, or false"],
   [`${oneServerText}rateLimit: { burstSize: 1001 }`, "rateLimit.burstSize: expected at most 1000"],
+  [`${oneServerText}limits: { jsonDepth: 1001 }`, "limits.jsonDepth: expected at most 1000"],
   [`${oneServerText}rateLimit: { burstsize: 1 }`, "did you mean burstSize?"],
   [`${oneServerText}rateLimit: { perOperation: { write: { cost: 2 } } }`, "expected SERVER/TOOL"],
   [`${oneServerText}rateLimit: { perOperation: { files/a: { burstSize: 2 } } }`, "requestsPerSecond beside"],
