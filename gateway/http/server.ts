@@ -46,6 +46,7 @@ export async function listenHttp(gateway: Gateway): Promise<HttpServer> {
         if (!serveDirectly(gateway, currentGuard(), request, response)) route(request, response);
       }),
     forceCloseConnections: true,
+    schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: maxHeaderSize },
     frameworkErrors: (_error, _request, reply) => refuse(reply, 400, "The URL is malformed"),
   });
@@ -66,6 +67,11 @@ export async function listenHttp(gateway: Gateway): Promise<HttpServer> {
   const { host, port } = gateway.rules.policy.server;
   await app.listen({ host, port });
   return { address: address(), close: () => app.close() };
+}
+
+/** Stands in for Fastify's own schema compilers, which are a tenth of the time to start. */
+function noSchemas(): never {
+  throw new Error("No route of the gateway has a schema");
 }
 
 function refuse(reply: FastifyReply, status: number, message: string): void {
