@@ -1,8 +1,15 @@
 import { defineConfig } from "vitest/config";
 
+const MOCK_MODULES = ["test/e2e/edge/localhost.test.ts", "test/upstreams/zim/archive/gatekeeper.test.ts"];
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
+    // A fresh worker for each file would load the SDKs each time, so only the files that need one get it.
+    projects: [
+      { extends: true, test: { name: "all", include: ["test/**/*.test.ts"], exclude: MOCK_MODULES, isolate: false } },
+      { extends: true, test: { name: "mocking", include: MOCK_MODULES } },
+    ],
+    setupFiles: ["test/support/setup.ts"],
     // Most tests start real processes, which a busy machine is slow to do.
     testTimeout: 60_000,
     hookTimeout: 60_000,

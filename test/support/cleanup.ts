@@ -1,12 +1,13 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { afterAll, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 
 const untilFileEnds = [];
-afterAll(async () => {
-  for (const undo of untilFileEnds.reverse()) await undo();
-});
+
+export async function cleanUpFile() {
+  for (const undo of untilFileEnds.splice(0).reverse()) await undo();
+}
 
 /** Undoes what a test made when it ends, and what `beforeAll` made when the file ends. */
 export function cleanUp(undo) {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { sampleArchiveDirectory, zimCommand } from "../../../dist/upstreams/zim/launch.js";
 import { writeArchive } from "../../../upstreams/zim/sample/write-archive.ts";
-import { folderOf } from "./fixtures/archives.ts";
+import { scratchFolder } from "../../support/cleanup.ts";
 import { connect, paths } from "./fixtures/clients.ts";
 import { orchard, picture } from "./fixtures/orchard.ts";
 
@@ -13,7 +13,9 @@ const large = writeArchive(
 );
 
 describe.each(["legacy", "modern"])("a %s client", async (era) => {
-  const { client, call } = await connect([folderOf({ "orchard.zim": orchard, "Große Datei.zim": large })], { era });
+  const { client, call } = await connect([scratchFolder({ "orchard.zim": orchard, "Große Datei.zim": large })], {
+    era,
+  });
   const read = async (uri) => (await client.readResource({ uri })).contents[0];
   const prompt = async (name, args) => (await client.getPrompt({ name, arguments: args })).messages[0].content.text;
 
@@ -69,7 +71,7 @@ describe.each(["legacy", "modern"])("a %s client", async (era) => {
   });
 
   test("hears when archives come and go, about the URIs that it subscribed to", async () => {
-    const folder = folderOf({ "old.zim": orchard });
+    const folder = scratchFolder({ "old.zim": orchard });
     const { client } = await connect([folder], { era });
     const heard = [];
     client.fallbackNotificationHandler = async ({ method, params }) => heard.push(params?.uri ?? method);
@@ -84,13 +86,13 @@ describe.each(["legacy", "modern"])("a %s client", async (era) => {
 });
 
 test("the simple surface offers zim_query alone", async () => {
-  const { client } = await connect([folderOf()], { surface: "simple" });
+  const { client } = await connect([scratchFolder()], { surface: "simple" });
   expect((await client.listTools()).tools).toMatchObject([{ name: "zim_query" }]);
   expect(Object.keys(client.getServerCapabilities())).toEqual(["tools"]);
 });
 
 test("the server does not start when none of its directories is readable", () => {
-  const { command, args } = zimCommand([join(folderOf(), "absent")], "advanced");
+  const { command, args } = zimCommand([join(scratchFolder(), "absent")], "advanced");
   expect(spawnSync(command, args, { encoding: "utf8" })).toMatchObject({
     status: 1,
     stdout: "",
@@ -99,7 +101,7 @@ test("the server does not start when none of its directories is readable", () =>
 });
 
 test("the server ends when its last directory goes", async () => {
-  const folder = folderOf();
+  const folder = scratchFolder();
   const { client } = await connect([folder], { era: "legacy" });
   rmSync(folder, { recursive: true });
   await expect.poll(() => client.transport).toBeUndefined();

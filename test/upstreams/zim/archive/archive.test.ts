@@ -5,8 +5,9 @@ import { verifyChecksum } from "../../../../upstreams/zim/archive/checksum.ts";
 import { writeArchive } from "../../../../upstreams/zim/sample/write-archive.ts";
 import { searchText } from "../../../../upstreams/zim/search/fulltext.ts";
 import { writeSparse } from "../../../bench/zim/sparse.mjs";
+import { scratchFolder } from "../../../support/cleanup.ts";
 import { needs } from "../../../support/programs.ts";
-import { contentAt, folderOf, libraryOf, open, page, seeded, xz, zstd } from "../fixtures/archives.ts";
+import { contentAt, libraryOf, open, page, seeded, xz, zstd } from "../fixtures/archives.ts";
 import { orchard, orchardSources } from "../fixtures/orchard.ts";
 
 const random = seeded(1);
@@ -67,14 +68,14 @@ test("a split archive reads across its parts, under any of its names", async () 
   const whole = writeArchive(sources);
   const cuts = [0, 50, 1001, 200_000, whole.length];
   const parts = cuts.slice(1).map((end, n) => [`cut.zima${"abcd"[n]}`, whole.subarray(cuts[n], end)]);
-  const library = libraryOf(folderOf(Object.fromEntries(parts)));
+  const library = libraryOf(scratchFolder(Object.fromEntries(parts)));
   expect(library.list()).toMatchObject([{ name: "cut.zim", size: whole.length }]);
   await expectEveryEntry(library.open("cut.zimaa"));
   expect(await verifyChecksum(library.open("cut"))).toMatchObject({ matches: true });
 });
 
 test("offsets past 4 GiB read correctly", async () => {
-  const folder = folderOf();
+  const folder = scratchFolder();
   writeSparse(orchard, join(folder, "sparse.zim"));
   const archive = libraryOf(folder).open();
   expect(archive.header.pathListAt).toBeGreaterThan(2 ** 32);
@@ -96,7 +97,7 @@ test("redirects are followed ten deep, and no further or round a cycle", () => {
 });
 
 test("a failed read is not remembered", async () => {
-  const folder = folderOf({ "test.zim": orchard });
+  const folder = scratchFolder({ "test.zim": orchard });
   const archive = libraryOf(folder).open();
   const item = archive.find("Pear");
   truncateSync(join(folder, "test.zim"), 100);
@@ -106,7 +107,7 @@ test("a failed read is not remembered", async () => {
 });
 
 test("a replaced archive is read anew", async () => {
-  const folder = folderOf({ "test.zim": orchard });
+  const folder = scratchFolder({ "test.zim": orchard });
   const library = libraryOf(folder);
   await contentAt(library.open("test"), "Pear");
   writeFileSync(join(folder, "test.zim"), writeArchive([page("Pear", "second edition")]));

@@ -5,8 +5,9 @@ import { verifyChecksum } from "../../../../upstreams/zim/archive/checksum.ts";
 import { ZimError } from "../../../../upstreams/zim/errors.ts";
 import { searchText } from "../../../../upstreams/zim/search/fulltext.ts";
 import { matchTitles } from "../../../../upstreams/zim/search/titles.ts";
+import { scratchFolder } from "../../../support/cleanup.ts";
 import { needs } from "../../../support/programs.ts";
-import { folderOf, indexed, libraryOf, open, page, seeded, xz, zstd } from "../fixtures/archives.ts";
+import { indexed, libraryOf, open, page, seeded, xz, zstd } from "../fixtures/archives.ts";
 import { connect } from "../fixtures/clients.ts";
 import { orchard } from "../fixtures/orchard.ts";
 
@@ -58,7 +59,7 @@ const layouts = [
 ];
 
 test.each(layouts)("any damage to the %s archive gives clear errors, in bounded memory", async (_, make) => {
-  const [sound, random, folder] = [make(), seeded(7), folderOf()];
+  const [sound, random, folder] = [make(), seeded(7), scratchFolder()];
   const library = libraryOf(folder);
   const memoryBefore = process.resourceUsage().maxRSS;
   for (let round = 0; round < rounds; round++) {
@@ -92,7 +93,7 @@ test.each([
 });
 
 test("a damaged archive fails alone, and is named", async () => {
-  const folder = folderOf({
+  const folder = scratchFolder({
     "good.zim": orchard,
     "cut.zim": orchard.subarray(0, 3000),
     "text.zim": "<html>".repeat(99),

@@ -6,8 +6,9 @@ import { searchText } from "../../../../upstreams/zim/search/fulltext.ts";
 import { fold } from "../../../../upstreams/zim/search/terms.ts";
 import { matchTitles } from "../../../../upstreams/zim/search/titles.ts";
 import { python, startLibzim } from "../../../bench/zim/libzim.mjs";
+import { scratchFolder } from "../../../support/cleanup.ts";
 import { needs } from "../../../support/programs.ts";
-import { folderOf, indexed, libraryOf, page, seeded } from "../fixtures/archives.ts";
+import { indexed, libraryOf, page, seeded } from "../fixtures/archives.ts";
 
 const hasLibzim = spawnSync(python, ["-c", "import libzim"]).status === 0 || needs("python3-libzim");
 
@@ -24,7 +25,7 @@ const vocabularies = {
 };
 
 function writeWithLibzim(pages, language) {
-  const folder = folderOf();
+  const folder = scratchFolder();
   const script = fileURLToPath(new URL("../fixtures/write-with-libzim.py", import.meta.url));
   execFileSync(python, ["-X", "utf8", script, join(folder, "test.zim"), language], { input: JSON.stringify(pages) });
   return libraryOf(folder).open();
@@ -59,7 +60,7 @@ describe.runIf(hasLibzim)("against libzim", () => {
 
   test("an archive from our own writer gives the same top tens in both readers", async () => {
     const { pages, queries } = randomTexts("eng");
-    await expectLibzimRanking(libraryOf(folderOf({ "test.zim": indexed(pages(600)) })).open(), queries);
+    await expectLibzimRanking(libraryOf(scratchFolder({ "test.zim": indexed(pages(600)) })).open(), queries);
   });
 
   test("its title index completes the last word, in any case and anywhere in the title", async () => {

@@ -2,11 +2,12 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeArchive } from "../../../../upstreams/zim/sample/write-archive.ts";
-import { folderOf, page } from "../fixtures/archives.ts";
+import { scratchFolder } from "../../../support/cleanup.ts";
+import { page } from "../fixtures/archives.ts";
 import { connect, paths } from "../fixtures/clients.ts";
 import { orchard } from "../fixtures/orchard.ts";
 
-const folder = folderOf({ "orchard.zim": orchard, "twin.zim": orchard });
+const folder = scratchFolder({ "orchard.zim": orchard, "twin.zim": orchard });
 const { call, refusal } = await connect([folder, join(folder, "absent")]);
 const zim_file_path = "orchard";
 const mebibyte = 2 ** 20;
@@ -92,7 +93,7 @@ test("errors and zim_health show neither a path nor a process id", async () => {
   });
   const references = [
     join(folder, "none.zim"),
-    join(folderOf(), "out.zim"),
+    join(scratchFolder(), "out.zim"),
     folder,
     `${folder}/${"x".repeat(300)}.zim`,
   ];
@@ -107,7 +108,7 @@ test("a large archive sends 100 MiB on request within the stated result limit, a
   const content = Buffer.alloc(100 * mebibyte, "video");
   const many = Array.from({ length: 1001 }, (_, n) => page(`Page ${n}`, ""));
   const large = await connect([
-    folderOf({ "large.zim": writeArchive([{ path: "C/film", mimeType: "video/webm", content }, ...many]) }),
+    scratchFolder({ "large.zim": writeArchive([{ path: "C/film", mimeType: "video/webm", content }, ...many]) }),
   ]);
   const film = { entry_path: "film", binary: true };
   expect(await large.call("zim_get", film)).toMatchObject({ data: null, message: expect.stringContaining("10.0 MiB") });

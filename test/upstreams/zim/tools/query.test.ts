@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { parseIntent } from "../../../../upstreams/zim/tools/intents.ts";
-import { folderOf } from "../fixtures/archives.ts";
+import { scratchFolder } from "../../../support/cleanup.ts";
 import { connect } from "../fixtures/clients.ts";
 import { orchard, picture } from "../fixtures/orchard.ts";
 
-const { ask } = await connect([folderOf({ "orchard.zim": orchard })], { surface: "simple" });
+const { ask } = await connect([scratchFolder({ "orchard.zim": orchard })], { surface: "simple" });
 
 test.each([
   ["List available ZIM files", "list_files", "orchard.zim"],

@@ -1,10 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { writeArchive } from "../../../../upstreams/zim/sample/write-archive.ts";
-import { folderOf, page } from "../fixtures/archives.ts";
+import { scratchFolder } from "../../../support/cleanup.ts";
+import { page } from "../fixtures/archives.ts";
 import { connect, paths } from "../fixtures/clients.ts";
 import { orchard, picture } from "../fixtures/orchard.ts";
 
-const { call, refusal } = await connect([folderOf({ "orchard.zim": orchard })]);
+const { call, refusal } = await connect([scratchFolder({ "orchard.zim": orchard })]);
 const apple = { entry_path: "Apple" };
 
 async function allPages(tool, args) {
@@ -62,7 +63,7 @@ describe("zim_search", () => {
   });
 
   test("an archive without an index says that only titles were searched", async () => {
-    const bare = await connect([folderOf({ "bare.zim": writeArchive([page("Red apple", "crisp")]) })]);
+    const bare = await connect([scratchFolder({ "bare.zim": writeArchive([page("Red apple", "crisp")]) })]);
     expect(await bare.call("zim_search", { query: "apple" })).toMatchObject({
       results: [{ path: "Red_apple" }],
       _meta: { reason: "no_xapian_index", hint: expect.stringContaining("only titles") },
