@@ -33,7 +33,7 @@ export class ListKeeper {
     resourceTemplates: emptyList,
   };
   readonly #stale = new Set<Capability>();
-  #fetchedAt = 0;
+  readonly #fetchedAt: Record<Capability, number> = { tools: 0, prompts: 0, resources: 0 };
 
   constructor(
     private readonly link: Link,
@@ -50,17 +50,20 @@ export class ListKeeper {
   /** Fetches again what may have changed without a notification. */
   revalidate(lastCallAt: number, asked: Capability | undefined): void {
     if (this.pending) return;
-    const age = Date.now() - this.#fetchedAt;
+    const now = Date.now();
     const stale = LIST_KINDS.filter((kind) => {
       const { capability } = LISTS[kind];
-      if (!this.#lists[kind].complete) return age > INCOMPLETE_MAX_AGE_MS;
+      const { complete, ttlMs } = this.#lists[kind];
+      const fetchedAt = this.#fetchedAt[capability];
+      const age = now - fetchedAt;
+      if (!complete) return age > INCOMPLETE_MAX_AGE_MS;
       if (!offers(this.greeting, capability)) return false;
+      const isOld = age > Math.max(ttlMs, UNANNOUNCED_MAX_AGE_MS);
       // An HTTP server may promise notifications and have no stream for them, or be deployed anew without a word.
-      if (offers(this.greeting, capability, "listChanged"))
-        return this.link.isOverStreamableHttp && age > UNANNOUNCED_MAX_AGE_MS;
+      if (offers(this.greeting, capability, "listChanged")) return this.link.isOverStreamableHttp && isOld;
       // Calls commonly add resources, where tools and prompts are mostly fixed.
-      const mayHaveGrown = asked === "resources" && capability === asked && lastCallAt >= this.#fetchedAt;
-      return mayHaveGrown || age > UNANNOUNCED_MAX_AGE_MS;
+      const mayHaveGrown = asked === "resources" && capability === asked && lastCallAt >= fetchedAt;
+      return mayHaveGrown || isOld;
     });
     if (stale.length > 0) void this.refresh(stale.map((kind) => LISTS[kind].capability));
   }
@@ -71,8 +74,8 @@ export class ListKeeper {
         const { capability } = LISTS[kind];
         return this.#stale.has(capability) && offers(this.greeting, capability);
       });
+      for (const capability of this.#stale) this.#fetchedAt[capability] = Date.now();
       this.#stale.clear();
-      this.#fetchedAt = Date.now();
       let straggling: NodeJS.Timeout | undefined;
       await Promise.all(
         kinds.map(async (kind) => {

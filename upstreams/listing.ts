@@ -34,6 +34,8 @@ export interface List {
   readonly problems: readonly string[];
   /** False if reading failed, so that trying again may give more. */
   readonly complete: boolean;
+  /** How long the server says that the list stays fresh: the least of its pages'. */
+  readonly ttlMs: number;
 }
 
 /** All that a server offers. It never changes: a change makes a new one. */
@@ -52,7 +54,7 @@ export function digestOf(text: string | Buffer): string {
   return hash("sha256", text, "base64url");
 }
 
-export const emptyList: List = { items: new Map(), digest: digestOf(""), problems: [], complete: true };
+export const emptyList: List = { items: new Map(), digest: digestOf(""), problems: [], complete: true, ttlMs: 0 };
 
 export function listingOf(greeting: Greeting, lists: Readonly<Record<ListKind, List>>): Listing {
   const parts = LIST_KINDS.map((kind) => [lists[kind].digest, lists[kind].problems]);
@@ -72,7 +74,7 @@ export async function fetchList(link: Link, kind: ListKind): Promise<List> {
       if (error) throw new Error(error.message);
       const page = result[kind] ?? [];
       if (!Array.isArray(page)) throw new Error(`${kind} is not a list`);
-      for (const item of page) collector.add(item);
+      collector.addPage(page, result.ttlMs);
       if (typeof result.nextCursor !== "string" || cursors.has(result.nextCursor)) return collector.list(true);
       cursor = result.nextCursor;
       if (cursors.add(cursor).size >= MAX_PAGES || collector.isFull) {
@@ -92,6 +94,7 @@ class ItemCollector {
   readonly #flaws: string[] = [];
   #malformed = 0;
   #chars = 0;
+  #ttlMs: number | undefined;
 
   constructor(
     private readonly link: Link,
@@ -102,7 +105,12 @@ class ItemCollector {
     return this.#items.size + this.#malformed >= MAX_ITEMS || this.#chars >= MAX_LIST_CHARS;
   }
 
-  add(item: unknown): void {
+  addPage(items: readonly unknown[], ttlMs: unknown): void {
+    this.#ttlMs = Math.min(this.#ttlMs ?? Number.POSITIVE_INFINITY, Number(ttlMs) || 0);
+    for (const item of items) this.#add(item);
+  }
+
+  #add(item: unknown): void {
     const { method, key } = LISTS[this.kind];
     const id = isObject(item) ? item[key] : undefined;
     const flaw = flawOf(this.kind, item) ?? (this.kind === "tools" ? headerFlawOf(item, this.link) : undefined);
@@ -123,7 +131,7 @@ class ItemCollector {
     const problems = [...this.#flaws];
     if (unnamed > 0) problems.push(`left out ${unnamed} more malformed items of ${LISTS[this.kind].method}`);
     if (ending) problems.push(ending);
-    return { items: this.#items, problems, complete, digest: this.#hash.digest("base64url") };
+    return { items: this.#items, problems, complete, ttlMs: this.#ttlMs ?? 0, digest: this.#hash.digest("base64url") };
   }
 }
 

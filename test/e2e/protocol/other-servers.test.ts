@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
 import { cleanUp } from "../../support/cleanup.ts";
 import { connect, ERAS, textOf, toolNames } from "../../support/clients.ts";
-import { listen } from "../../support/conversation.ts";
+import { listen, plainServers } from "../../support/conversation.ts";
 import { startGateway } from "../../support/gateway.ts";
 import { startGatewayWithClock } from "../../support/movable-clock.ts";
 import { everythingServer } from "../../support/official-servers.ts";
@@ -148,4 +148,25 @@ test("a server without sessions is followed when it is deployed anew, with other
   ]) {
     await expect.poll(() => gateway.skip(8).then(() => firstTool(client))).toBe(deployed.tool);
   }
+});
+
+test("each list of a server that announces nothing is fetched again at its own age, and not within its ttlMs", async () => {
+  const capabilities = { tools: {}, resources: {} };
+  const { servers, mcpServers } = await plainServers({
+    brief: { era: "modern", capabilities },
+    lasting: { era: "modern", capabilities, ttlMs: 600_000 },
+  });
+  const gateway = await startGatewayWithClock({ limits: { listWaitSeconds: 30 }, mcpServers });
+  const client = await wireClient("modern", gateway.url());
+  const fetchesAfter = async (seconds) => {
+    await gateway.skip(seconds);
+    for (const name of Object.keys(servers)) await client.call(`${name}__echo`);
+    for (const method of ["resources/list", "tools/list"]) await client.request(method);
+    return Object.values(servers).map((server) => server.heard("tools/list").length);
+  };
+  expect(await fetchesAfter(40)).toEqual([1, 1]);
+  await gateway.skip(40);
+  await expect.poll(() => fetchesAfter(0)).toEqual([2, 1]);
+  await gateway.skip(600);
+  await expect.poll(() => fetchesAfter(0)).toEqual([3, 2]);
 });
