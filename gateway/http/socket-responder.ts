@@ -41,16 +41,19 @@ export class SocketResponder implements Responder {
       this.end();
       return;
     }
-    const isSmall = typeof body === "string" && body.length < SLICE_BYTES;
-    const parts = isSmall ? [] : buffersOf(body);
-    const length = isSmall ? Buffer.byteLength(body) : parts.reduce((sum, part) => sum + part.length, 0);
+    const parts = typeof body === "string" ? [body] : body;
+    const length = parts.reduce((sum, part) => sum + Buffer.byteLength(part), 0);
     const own =
       length === 0 ? { "content-length": 0 } : { "content-type": "application/json", "content-length": length };
     response.writeHead(status, headers || this.corsHeaders ? { ...this.corsHeaders, ...own, ...headers } : own);
-    if (isSmall) response.end(body);
-    else {
+    if (length >= SLICE_BYTES) {
       this.#isEnding = true;
-      this.#enqueue(parts);
+      this.#enqueue(buffersOf(body));
+    } else if (typeof body === "string") response.end(body);
+    else {
+      response.cork();
+      for (const part of parts) response.write(part);
+      response.end();
     }
   }
 
