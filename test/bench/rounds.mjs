@@ -3,6 +3,9 @@ import { stopAll } from "./processes.mjs";
 import { writeProfile } from "./profile.mjs";
 
 const FIGURES = ["perSecond", "cpuMicros", "p50", "p99", "rssMiB"];
+// The slower a contender, the longer its code takes to be optimised, so a short warm-up would flatter us.
+const WARM_UP_SECONDS = 6;
+const PROFILE_SECONDS = 4;
 const listsAskedOf = (subject) => subject.serversSaw?.("tools/list") ?? 0;
 
 async function naming(entry, work) {
@@ -19,7 +22,7 @@ async function naming(entry, work) {
  */
 export async function runRounds(contenders, { eras, rounds, seconds, profile }) {
   const entries = contenders.flatMap((contender) => eras.map((era) => ({ contender, era, samples: [] })));
-  const load = (entry, duration = seconds) => naming(entry, () => runLoad(entry.subject, entry.jobs, duration));
+  const load = (entry, duration) => naming(entry, () => runLoad(entry.subject, entry.jobs, duration));
 
   for (const entry of entries) {
     Object.assign(entry, await naming(entry, () => entry.contender.start(entry.era)));
@@ -28,8 +31,7 @@ export async function runRounds(contenders, { eras, rounds, seconds, profile }) 
   for (let round = 0; round <= rounds; round++) {
     console.error(round === 0 ? "Warming up" : `Round ${round} of ${rounds}`);
     for (const entry of round % 2 ? entries.toReversed() : entries) {
-      // The slower a contender, the longer its code takes to be optimised, so a short warm-up would flatter us.
-      entry.samples.push(await load(entry, round === 0 ? 3 * seconds : seconds));
+      entry.samples.push(await load(entry, round === 0 ? WARM_UP_SECONDS : seconds));
     }
   }
 
@@ -43,13 +45,14 @@ export async function runRounds(contenders, { eras, rounds, seconds, profile }) 
       contender,
       era,
       ...Object.fromEntries(medians),
+      samples: samples.slice(1),
       listsAsked: listsAskedOf(subject) - entry.listsBefore,
     });
 
     // Profiling slows a process, so it has a round of its own.
     if (profile && contender.name.startsWith("Modegate")) {
       await subject.ask("startProfile");
-      await load(entry);
+      await load(entry, PROFILE_SECONDS);
       writeProfile(await subject.ask("stopProfile"), profile, `${contender.name} ${era}`);
     }
   }

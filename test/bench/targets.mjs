@@ -1,24 +1,27 @@
 import * as contenders from "./contenders.mjs";
+import { median } from "./load.mjs";
 
 const { modegate, bareRelay, peers } = contenders;
 
 export const atLeast = (label, value, limit) => ({ label, value, goal: `at least ${limit}`, met: value >= limit });
 export const atMost = (label, value, limit) => ({ label, value, goal: `at most ${limit}`, met: value <= limit });
 
-/** The best figure of any peer in any era, since a peer may be far slower in one of them. NaN without peers. */
-function bestPeer(rows, figure, best) {
-  const figures = rows.filter(({ contender }) => peers.includes(contender)).map((row) => row[figure]);
-  return figures.length > 0 ? best(...figures) : Number.NaN;
-}
+/** Taken round by round, since a machine's speed drifts. NaN if the other was left out. */
+const medianRatio = (ours, theirs, figure) =>
+  theirs ? median(ours.samples.map((sample, round) => sample[figure] / theirs.samples[round][figure])) : Number.NaN;
+
+const peersBy = (figure, rows) =>
+  rows.filter(({ contender }) => peers.includes(contender)).sort((a, b) => a[figure] - b[figure]);
 
 const againstPeers = (ours, label, limit) => ({
   contenders: [ours, ...peers],
-  judge: (of, rows) => [atLeast(label, of(ours).perSecond / bestPeer(rows, "perSecond", Math.max), limit)],
+  // A peer may be far slower in one era, so it is taken in its faster one.
+  judge: (of, rows) => [atLeast(label, medianRatio(of(ours), peersBy("perSecond", rows).at(-1), "perSecond"), limit)],
 });
 
 const ratio = (ours, theirs, figure, bound, label, limit) => ({
   contenders: [ours, theirs],
-  judge: (of) => [bound(label, of(ours)[figure] / of(theirs)[figure], limit)],
+  judge: (of) => [bound(label, medianRatio(of(ours), of(theirs), figure), limit)],
 });
 
 const keepsPace = (ours, label) => ratio(ours, modegate, "perSecond", atLeast, `${label} / plain calls a second`, 0.6);
@@ -37,20 +40,21 @@ export const HEATS = [
       contenders: [modegate, bareRelay, ...peers],
     },
     redis: againstPeers(contenders.withRedis, "Calls a second with Redis / fastest peer", 3),
-    roots: keepsPace(contenders.withRoots, "With roots"),
-    http: {
-      ...keepsPace(contenders.withHttpServer, "With an HTTP server"),
-      // The bare relays show what the HTTP hop costs with no gateway in it.
-      contenders: [contenders.withHttpServer, modegate, contenders.bareHttpRelay, bareRelay],
-    },
     memory: {
       contenders: [modegate, ...peers],
       // A peer's memory depends on how it serves the era, so like is compared with like.
       judge(of, rows) {
-        const { era, rssMiB } = of(modegate);
-        const sameEra = rows.filter((row) => row.era === era);
-        return [atMost("Memory / leanest peer", rssMiB / bestPeer(sameEra, "rssMiB", Math.min), 0.8)];
+        const leanest = peersBy("rssMiB", rows).find(({ era }) => era === of(modegate).era);
+        return [atMost("Memory / leanest peer", medianRatio(of(modegate), leanest, "rssMiB"), 0.8)];
       },
+    },
+  },
+  {
+    roots: keepsPace(contenders.withRoots, "With roots"),
+    http: {
+      ...keepsPace(contenders.withHttpServer, "With an HTTP server"),
+      // The bare relays show what the HTTP hop costs with no gateway in it.
+      contenders: [modegate, contenders.withHttpServer, bareRelay, contenders.bareHttpRelay],
     },
   },
   { latency: ratio(modegateAlone, bareRelayAlone, "p50", atMost, "p50 on one connection / bare relay", 2) },
@@ -59,7 +63,7 @@ export const HEATS = [
     list: {
       contenders: [modegateList, staticList],
       judge: (of) => [
-        atMost("CPU a list / static route", of(modegateList).cpuMicros / of(staticList).cpuMicros, 2),
+        atMost("CPU a list / static route", medianRatio(of(modegateList), of(staticList), "cpuMicros"), 2),
         atMost("Lists asked of the server", of(modegateList).listsAsked, 0),
       ],
     },
