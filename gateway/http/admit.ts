@@ -3,6 +3,7 @@ import type { Caller } from "../../policies/callers/caller.ts";
 import { type Admitted, type Responder, respondWithError } from "../downstream/http-exchange.ts";
 import { encodeAnswer, tooLarge } from "../downstream/wire.ts";
 import type { Gateway } from "../gateway.ts";
+import { afterReading } from "./after-reading.ts";
 import { authenticate } from "./authenticate.ts";
 import { readBody } from "./read-body.ts";
 
@@ -34,11 +35,12 @@ export function admit(
     if (!JSON_TYPE.test(headers["content-type"] ?? "")) {
       return respondWithError(responder, 415, "Content-Type must be application/json");
     }
-    readBody(request, rules.policy.limits.requestBytes, (body) => {
+    const serveBody = (body: string | undefined) => {
       if (body === undefined) responder.respond(413, encodeAnswer(undefined, tooLarge(rules.policy.limits)));
       else if (gateway.rules === rules) serve({ method, headers, body, caller, slug });
       // A body can take long to arrive, and the policy that admitted it has gone.
       else withMode((caller, slug) => serve({ method, headers, body, caller, slug }));
-    });
+    };
+    readBody(request, rules.policy.limits.requestBytes, (body) => afterReading(() => serveBody(body)));
   });
 }

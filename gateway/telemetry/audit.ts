@@ -60,7 +60,7 @@ export class Audit {
   #withArguments = false;
   #unwritten = "";
   #flushTimer: NodeJS.Timeout | undefined;
-  #clock = { ms: 0, text: "" };
+  #clock = { second: 0, text: "" };
 
   constructor(log: Logger) {
     this.#log = log;
@@ -119,7 +119,9 @@ export class Audit {
 
   #now(): string {
     const ms = Date.now();
-    if (ms !== this.#clock.ms) this.#clock = { ms, text: new Date(ms).toISOString() };
-    return this.#clock.text;
+    const second = Math.floor(ms / 1000);
+    // Formatting a date is slow, so only the milliseconds are written anew.
+    if (second !== this.#clock.second) this.#clock = { second, text: new Date(ms).toISOString().slice(0, -4) };
+    return `${this.#clock.text}${String(ms % 1000).padStart(3, "0")}Z`;
   }
 }

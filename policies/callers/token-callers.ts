@@ -3,6 +3,8 @@ import type { Caller, TokenSettings } from "./caller.ts";
 
 /** A digest's first digits pick the few candidates, so that the time taken does not grow with the number of tokens. */
 const selector = (digest: string) => digest.slice(0, 4);
+/** Reused, since a new buffer for each request costs more than the comparison. */
+const presented = Buffer.alloc(64);
 
 /** The callers of the policy's static tokens. */
 export class TokenCallers {
@@ -27,7 +29,8 @@ export class TokenCallers {
   /** `digest` is the SHA-256 of the presented token, in hex. */
   find(digest: string): Caller | undefined {
     const candidates = this.#bySelector.get(selector(digest));
-    return candidates?.find((candidate) => timingSafeEqual(candidate.digest, Buffer.from(digest)))?.caller;
+    presented.write(digest, "latin1");
+    return candidates?.find((candidate) => timingSafeEqual(candidate.digest, presented))?.caller;
   }
 
   recall(fingerprint: string): Caller | undefined {

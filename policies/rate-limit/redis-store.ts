@@ -33,7 +33,7 @@ const UNAVAILABLE: Refusal = { waitMs: 1000 };
 /** It writes, so that a Redis that is read-only or out of memory does not pass for healthy. */
 const PROBE: Order = { buckets: [{ key: "probe", rate: { requestsPerSecond: 1, burstSize: 1 } }], cost: 0 };
 
-/** Buckets that replicas share. The charges of one turn of the event loop travel in one script call. */
+/** Buckets that replicas share. Charges that are made back to back travel in one script call. */
 export class RedisBuckets implements BucketStore {
   readonly #redis: Client;
   readonly #options: Options;
@@ -52,7 +52,7 @@ export class RedisBuckets implements BucketStore {
   take(buckets: readonly Bucket[], cost: number): Refusal | undefined | Promise<Refusal | undefined> {
     if (this.#down) return this.#withoutRedis({ buckets, cost });
     return new Promise((settle) => {
-      if (this.#waiting.push({ buckets, cost, settle }) === 1) setImmediate(() => this.#flush());
+      if (this.#waiting.push({ buckets, cost, settle }) === 1) process.nextTick(() => this.#flush());
     });
   }
 

@@ -55,14 +55,14 @@ export class LineReader {
   }
 }
 
-/** Joins the lines of one turn of the event loop into one write, which saves both sides a system call for each. */
+/** Joins lines that are written back to back into one write, which saves both sides a system call for each. */
 export class LineWriter {
   #waiting = "";
 
   constructor(private readonly stream: Writable) {}
 
   write(line: string): void {
-    if (this.#waiting === "") setImmediate(this.flush);
+    if (this.#waiting === "") process.nextTick(this.flush);
     this.#waiting += `${line}\n`;
   }
 
