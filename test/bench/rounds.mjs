@@ -5,6 +5,8 @@ import { writeProfile } from "./profile.mjs";
 const FIGURES = ["perSecond", "cpuMicros", "p50", "p99", "rssMiB"];
 // The slower a contender, the longer its code takes to be optimised, so a short warm-up would flatter us.
 const WARM_UP_SECONDS = 6;
+// A process that has waited for its turn has had its heap shrunk, and is slow for a moment.
+const LEAD_IN_SECONDS = 0.5;
 const PROFILE_SECONDS = 4;
 const listsAskedOf = (subject) => subject.serversSaw?.("tools/list") ?? 0;
 
@@ -16,36 +18,43 @@ async function naming(entry, work) {
   }
 }
 
+async function load(entry, seconds) {
+  const sample = await naming(entry, () => runLoad(entry.subject, entry.jobs, seconds));
+  entry.calls += sample.calls;
+  return sample;
+}
+
 /**
  * Starts each contender once for each era, warms it up, and then lets them take turns, so that a change in the
  * machine's speed falls on all alike. Gives a row of medians for each.
  */
 export async function runRounds(contenders, { eras, rounds, seconds, profile }) {
-  const entries = contenders.flatMap((contender) => eras.map((era) => ({ contender, era, samples: [] })));
-  const load = (entry, duration) => naming(entry, () => runLoad(entry.subject, entry.jobs, duration));
+  const entries = contenders.flatMap((contender) => eras.map((era) => ({ contender, era, samples: [], calls: 0 })));
 
   for (const entry of entries) {
     Object.assign(entry, await naming(entry, () => entry.contender.start(entry.era)));
     entry.listsBefore = listsAskedOf(entry.subject);
   }
-  for (let round = 0; round <= rounds; round++) {
-    console.error(round === 0 ? "Warming up" : `Round ${round} of ${rounds}`);
+  console.error("Warming up");
+  for (const entry of entries) await load(entry, WARM_UP_SECONDS);
+  for (let round = 1; round <= rounds; round++) {
+    console.error(`Round ${round} of ${rounds}`);
     for (const entry of round % 2 ? entries.toReversed() : entries) {
-      entry.samples.push(await load(entry, round === 0 ? WARM_UP_SECONDS : seconds));
+      await load(entry, LEAD_IN_SECONDS);
+      entry.samples.push(await load(entry, seconds));
     }
   }
 
   const rows = [];
   for (const entry of entries) {
-    const { contender, era, subject, samples } = entry;
-    const calls = samples.reduce((sum, sample) => sum + sample.calls, 0);
+    const { contender, era, subject, samples, calls } = entry;
     await naming(entry, () => subject.confirmAudited?.(calls));
-    const medians = FIGURES.map((figure) => [figure, median(samples.slice(1).map((sample) => sample[figure]))]);
+    const medians = FIGURES.map((figure) => [figure, median(samples.map((sample) => sample[figure]))]);
     rows.push({
       contender,
       era,
       ...Object.fromEntries(medians),
-      samples: samples.slice(1),
+      samples,
       listsAsked: listsAskedOf(subject) - entry.listsBefore,
     });
 
