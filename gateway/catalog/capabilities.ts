@@ -1,6 +1,6 @@
 import { LATEST_LEGACY_VERSION, MODERN_VERSION } from "../../upstreams/protocol/eras.ts";
 import { Extension, extensionIn, extensionsExcept } from "../../upstreams/protocol/extensions.ts";
-import { isObject, type JsonObject, stringifyJson, weightOf } from "../../upstreams/protocol/json.ts";
+import { isObject, type JsonObject, stringifyJson, weightOf, weightOfValue } from "../../upstreams/protocol/json.ts";
 import { CAPABILITIES, type Listing, offers, offersSkills } from "../../upstreams/protocol/lists.ts";
 import { ErrorCode, errorReply, type Reply } from "../../upstreams/protocol/messages.ts";
 import { offersTasks } from "../../upstreams/protocol/tasks.ts";
@@ -8,6 +8,8 @@ import { offersTasks } from "../../upstreams/protocol/tasks.ts";
 // A client's capabilities are kept in its session, its view and its connections.
 const MAX_CAPABILITIES_CHARS = 16_384;
 const MAX_CAPABILITIES_WEIGHT = 65_536;
+// A value this light is within both limits, even if every character needs an escape. Most are, and need not be written.
+const LIGHT = 2048;
 
 // It brings methods of its own, which the gateway does not route.
 const UNROUTED = [Extension.events];
@@ -30,6 +32,7 @@ export function routedCapabilities({ elicitation, sampling, roots, extensions }:
 
 /** The error for client capabilities that are too large to keep. */
 export function oversizeCapabilities(capabilities: JsonObject): Reply | undefined {
+  if (weightOfValue(capabilities, LIGHT) <= LIGHT) return undefined;
   const text = stringifyJson(capabilities);
   if (text.length <= MAX_CAPABILITIES_CHARS && weightOf(text) <= MAX_CAPABILITIES_WEIGHT) return undefined;
   const limit = `${MAX_CAPABILITIES_CHARS} characters, and ${MAX_CAPABILITIES_WEIGHT} bytes once parsed,`;

@@ -1,5 +1,6 @@
+import type { RulePath } from "../../policies/decision.ts";
 import { slugOf } from "./files/roomodes.ts";
-import type { Policy } from "./policy.ts";
+import type { Place, Policy } from "./policy.ts";
 import { at, entries, items, type Node } from "./tree.ts";
 
 /** `file` is an index into `Places.files`. Line 0 marks a flag or a variable, which is written in no file. */
@@ -41,7 +42,12 @@ function nearestIn(tree: PlaceTree, [key, ...rest]: readonly (string | number)[]
 
 export function locatorOf({ files, sections, modes }: Places): Policy["locate"] {
   const parsed = new Map<string, PlaceTree>();
-  return ([section, ...keys]) => {
+  // The catalog keeps each tool's rule, which is looked up for the audit line of every call.
+  const found = new WeakMap<RulePath, Place>();
+  return (rule) => {
+    const known = found.get(rule);
+    if (known) return known;
+    const [section, ...keys] = rule;
     const mode = section === "customModes" ? modes.get(keys[0]) : undefined;
     const text = mode ?? sections.get(String(section));
     if (text === undefined) return undefined;
@@ -49,6 +55,9 @@ export function locatorOf({ files, sections, modes }: Places): Policy["locate"] 
     parsed.set(text, tree);
     const [index, line, column] = nearestIn(tree, mode ? keys.slice(1) : keys);
     const file = files[index];
-    return file === undefined || line === 0 ? undefined : { file, line, column };
+    if (file === undefined || line === 0) return undefined;
+    const place = { file, line, column };
+    found.set(rule, place);
+    return place;
   };
 }

@@ -13,6 +13,7 @@ import {
   type Message,
   metaOf,
   type Request,
+  type RequestId,
   withoutMeta,
 } from "../../upstreams/protocol/messages.ts";
 import { describeClient } from "../bridge/client-info.ts";
@@ -40,7 +41,7 @@ export interface Sender {
 const CHANGE_THE_SESSION = new Set(["initialize", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"]);
 
 /** For a request that `malformedModern` has passed. Undefined for a subscription, which sends its own last messages. */
-export async function answerModern(
+export function answerModern(
   { pipeline }: FrontParts,
   { id, method, params = {} }: Request,
   { caller, slug, headers, address, outlet, hangUp, homes }: Sender,
@@ -49,7 +50,7 @@ export async function answerModern(
 ): Promise<Answer | undefined> {
   const meta = metaOf(params) ?? {};
   const logLevel = meta[Meta.logLevel];
-  const answer = await pipeline.handle({
+  const answer = pipeline.handle({
     caller,
     slug,
     headers,
@@ -68,6 +69,17 @@ export async function answerModern(
     cancellation,
     hangUp,
   });
+  return method === "subscriptions/listen"
+    ? answer.then((begun) => endStream(id, begun, outlet, cancellation))
+    : answer;
+}
+
+async function endStream(
+  id: RequestId,
+  answer: Answer,
+  outlet: Outlet,
+  cancellation: Cancellation,
+): Promise<Answer | undefined> {
   if (!answer.streamEnd || !answer.result) return answer;
   await answer.streamEnd;
   if (cancellation.cancelled) return undefined;

@@ -1,6 +1,6 @@
 import type { Caller } from "../../policies/callers/caller.ts";
 import type { HttpHeaders } from "../../upstreams/protocol/headers.ts";
-import { parseJson, TooDeepError, weightOf } from "../../upstreams/protocol/json.ts";
+import { type Outline, outlineOf, parseJson, TooDeepError, weightOf } from "../../upstreams/protocol/json.ts";
 import { idNearEnds } from "../../upstreams/protocol/lines.ts";
 import type { Reservation } from "../../upstreams/protocol/memory-budget.ts";
 import {
@@ -47,19 +47,20 @@ export function overheadOf(headers: HttpHeaders): number {
 
 /** A client's text is parsed here and nowhere else. What a server gets is written anew from the result. */
 export function parseClientText(text: string, { caller, slug, headers }: Source, parts: ParserParts): Parsed {
-  const room = parts.memory.reserve(caller.id, overheadOf(headers) + weightOf(text));
+  const outline = outlineOf(text);
+  const room = parts.memory.reserve(caller.id, overheadOf(headers) + weightOf(text, outline));
   if (!room) return { status: 429, refusal: encodeAnswer(idNearEnds(text), refuseForRoom(parts, caller, slug)) };
-  const read = readMessages(text, parts.inForce().policy.limits);
+  const read = readMessages(text, outline, parts.inForce().policy.limits);
   if ("message" in read) return { message: read.message, room };
   if ("batch" in read) return { batch: read.batch, room };
   room.release();
   return { status: 400, refusal: encodeAnswer(idNearEnds(text), read) };
 }
 
-function readMessages(text: string, { jsonDepth }: Limits): Messages | Answer {
+function readMessages(text: string, outline: Outline, { jsonDepth }: Limits): Messages | Answer {
   let value: unknown;
   try {
-    value = parseJson(text, jsonDepth);
+    value = parseJson(text, jsonDepth, outline);
   } catch (error) {
     if (!(error instanceof TooDeepError)) return errorReply(ErrorCode.parseError, "The request is not valid JSON");
     return errorReply(ErrorCode.invalidRequest, `The request is nested deeper than limits.jsonDepth (${jsonDepth})`);

@@ -28,7 +28,7 @@ export type RootsDecision = Decision &
 /** Linux's PATH_MAX. Percent-encoding can make a URI three times as long. */
 const MAX_LENGTH = 4096;
 /** NUL ends a path in C, and languages differ on what file a lone surrogate names. */
-const ILLEGAL = /[\0\p{Cs}]/u;
+const isIllegal = (path: string) => path.includes("\0") || !path.isWellFormed();
 /** `..` that only shows to a server that decodes, trims, or takes `\` for a separator. */
 const HIDDEN_PARENT = /(?:[\\/]|%2f|%5c)(?:\.|%2e){2}[\s"']*(?:$|[\\/]|%2f|%5c)/i;
 /** Somebody else's home and, on POSIX, a Windows path. */
@@ -117,7 +117,7 @@ class PathCheck {
 
   #admit(absolute: string): string {
     const path = this.#onDisk ? resolve(absolute) : resolveRemote(absolute);
-    if (path.length > MAX_LENGTH || ILLEGAL.test(path) || HIDDEN_PARENT.test(path)) throw new Refused("malformed");
+    if (path.length > MAX_LENGTH || isIllegal(path) || HIDDEN_PARENT.test(path)) throw new Refused("malformed");
     return this.#boundary.admit(path);
   }
 }

@@ -10,6 +10,13 @@ export interface Place {
   readonly real: string;
 }
 
+interface Located extends Place {
+  readonly caseless: string;
+}
+
+/** A file that is yet to be created has no spelling on a disk that ignores case. */
+export const caseless = (path: string) => path.toLowerCase();
+
 /** Each costs a look at the disk. Leaving out the rest only narrows. */
 const MAX_CLIENT_ROOTS = 256;
 const REMEMBER_MS = 1000;
@@ -18,13 +25,13 @@ let located = { placeOf: remembering(lookUp), until: 0 };
 
 /** Whole segments are compared: `/a/b` does not contain `/a/bc`. */
 export function contains(folder: string, path: string): boolean {
-  if (!path.startsWith(folder)) return false;
-  const separator = folder.startsWith("/") ? "/" : sep;
-  return path.length === folder.length || folder.endsWith(separator) || path[folder.length] === separator;
+  const separator = folder[0] === "/" ? "/" : sep;
+  const endsThere = path.length === folder.length || path[folder.length] === separator || folder.at(-1) === separator;
+  return endsThere && path.slice(0, folder.length) === folder;
 }
 
 /** Where a root or a protected file is, as of the last second. Never for a path that is being checked. */
-export function locate(path: string): Place | undefined {
+export function locate(path: string): Located | undefined {
   const now = performance.now();
   if (now > located.until) located = { placeOf: remembering(lookUp), until: now + REMEMBER_MS };
   return located.placeOf(path);
@@ -67,10 +74,11 @@ function asText(text: string): Place {
   return { path, real: path };
 }
 
-function lookUp(text: string): Place | undefined {
+function lookUp(text: string): Located | undefined {
   try {
     const path = spelledAsOnDisk(resolve(text));
-    return { path, real: realLocation(path) };
+    const real = realLocation(path);
+    return { path, real, caseless: caseless(real) };
   } catch {
     return undefined;
   }

@@ -1,15 +1,14 @@
 import { type Stats, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { contains, locate } from "./places.ts";
+import { caseless, contains, locate } from "./places.ts";
 import { onWindows, withoutAliases } from "./windows.ts";
 
-/** A file that is yet to be created has no spelling on a disk that ignores case. */
-const caseless = (path: string) => path.toLowerCase();
+const caselessLocation = (path: string) => locate(path)?.caseless ?? caseless(path);
 
 /** Whether a real location is one of the files under any of its names, or is inside one. `entry` is what is there now. */
 export function isProtected(files: readonly string[], real: string, entry: Stats | undefined): boolean {
   const wanted = caseless(real);
-  if (files.some((file) => contains(caseless(locate(file)?.real ?? file), wanted))) return true;
+  if (files.some((file) => contains(caselessLocation(file), wanted))) return true;
 
   const isHardLinked = entry?.isFile() === true && entry.nlink > 1;
   return isHardLinked && files.map(inodeOf).includes(inodeOf(real));
@@ -26,7 +25,7 @@ export function isNamedAs(files: readonly string[], path: string): boolean {
 export function holdsProtected(files: readonly string[], real: string): boolean {
   return files.some((file) => {
     for (let step = file; step !== dirname(step); step = dirname(step)) {
-      if (contains(caseless(resolve(real)), caseless(locate(step)?.real ?? step))) return true;
+      if (contains(caseless(resolve(real)), caselessLocation(step))) return true;
     }
     return false;
   });

@@ -8,6 +8,7 @@ import {
   type JsonObject,
   knownWeights,
   MAX_DEPTH,
+  outlineOf,
   parseJson,
   QUOTE,
   TooDeepError,
@@ -142,12 +143,13 @@ export class JsonReader {
     const { holder, hasMembers } = this.#inner;
     const earlier = hasMembers ? (Array.isArray(holder) ? "null" : `"${ELSEWHERE}":null`) : "";
     const text = (Array.isArray(holder) ? "[" : "{") + earlier + run;
-    const members = parseJson(text, MAX_DEPTH + 1 - this.#outer.length) as Holder;
+    const outline = outlineOf(text);
+    const members = parseJson(text, MAX_DEPTH + 1 - this.#outer.length, outline) as Holder;
     const added = Array.isArray(holder)
       ? addItems(holder, members as unknown[], hasMembers ? 1 : 0)
       : addFields(holder, members as JsonObject);
     this.#inner.hasMembers ||= added > 0;
-    this.weight += weightOf(text);
+    this.weight += weightOf(text, outline);
     return members;
   }
 }

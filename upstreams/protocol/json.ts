@@ -37,8 +37,9 @@ export function isObject(value: unknown): value is JsonObject {
 }
 
 /** JSON.parse with every number's digits kept. Of two equal keys the last wins. */
-export function parseJson(text: string, maxDepth = Number.POSITIVE_INFINITY): unknown {
-  const table = withStandIns(text, maxDepth);
+export function parseJson(text: string, maxDepth = Number.POSITIVE_INFINITY, outline = outlineOf(text)): unknown {
+  if (outline.depth > maxDepth) throw new TooDeepError();
+  const table = outline.mayHaveExactNumbers && withStandIns(text);
   return table ? restore(JSON.parse(table.text), table.numbers) : JSON.parse(text);
 }
 
@@ -80,19 +81,15 @@ export const isCloser = (code: number) => code === 0x7d || code === 0x5d;
 const isNumberSign = (code: number) =>
   code === 0x2e || code === 0x65 || code === 0x45 || code === 0x2b || code === MINUS;
 
-/** One pass that also checks the depth. Undefined when no number needs a stand-in. */
-function withStandIns(text: string, maxDepth: number): { text: string; numbers: ExactNumber[] } | undefined {
+/** Undefined when no number needs a stand-in. */
+function withStandIns(text: string): { text: string; numbers: ExactNumber[] } | undefined {
   let standIns: Map<string, string> | undefined;
   const pieces: string[] = [];
   let copiedUpTo = 0;
-  let depth = 0;
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code === QUOTE) at = closingQuote(text, at);
-    else if (isCloser(code)) depth--;
-    else if (isOpener(code)) {
-      if (++depth > maxDepth) throw new TooDeepError();
-    } else if (isDigit(code) || code === MINUS) {
+    else if (isDigit(code) || code === MINUS) {
       const start = at;
       let onlyDigits = code !== MINUS;
       for (let next = text.charCodeAt(at + 1); isDigit(next) || isNumberSign(next); next = text.charCodeAt(++at + 1)) {
@@ -122,27 +119,47 @@ function withStandIns(text: string, maxDepth: number): { text: string; numbers: 
 // number that must keep its digits.
 const HEAP_BYTES = { container: 64, member: 64, element: 16, string: 24, exactNumber: 112 };
 
-/** About how much heap the parsed text takes, which for `[{},{},...]` is over twenty times its length. */
-export function weightOf(text: string): number {
-  // One character past ASCII can make V8 keep a whole string at two bytes a character.
-  let bytes = Buffer.byteLength(text) === text.length ? text.length : 2 * text.length;
+/** What one pass over a text tells before it is parsed. */
+export interface Outline {
+  readonly depth: number;
+  /** The heap that its values take beyond their text. */
+  readonly overhead: number;
+  readonly mayHaveExactNumbers: boolean;
+}
+
+export function outlineOf(text: string): Outline {
+  let open = 0;
+  let depth = 0;
+  let overhead = 0;
+  let mayHaveExactNumbers = false;
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code === QUOTE) {
       at = closingQuote(text, at);
-      bytes += HEAP_BYTES.string;
-    } else if (isOpener(code)) bytes += HEAP_BYTES.container;
-    else if (code === COLON) bytes += HEAP_BYTES.member;
-    else if (code === COMMA) bytes += HEAP_BYTES.element;
+      overhead += HEAP_BYTES.string;
+    } else if (isOpener(code)) {
+      depth = Math.max(depth, ++open);
+      overhead += HEAP_BYTES.container;
+    } else if (isCloser(code)) open--;
+    else if (code === COLON) overhead += HEAP_BYTES.member;
+    else if (code === COMMA) overhead += HEAP_BYTES.element;
     else if (isDigit(code) || code === MINUS) {
       const start = at;
       while (isDigit(text.charCodeAt(at + 1))) at++;
       const isShortInteger = at - start < DIGITS_THAT_ALWAYS_FIT && !isNumberSign(text.charCodeAt(at + 1));
       // A double would write -0 back as 0.
-      if (!isShortInteger || (code === MINUS && text[start + 1] === "0")) bytes += HEAP_BYTES.exactNumber;
+      if (isShortInteger && !(code === MINUS && text[start + 1] === "0")) continue;
+      overhead += HEAP_BYTES.exactNumber;
+      mayHaveExactNumbers = true;
     }
   }
-  return bytes;
+  return { depth, overhead, mayHaveExactNumbers };
+}
+
+/** About how much heap the parsed text takes, which for `[{},{},...]` is over twenty times its length. */
+export function weightOf(text: string, { overhead } = outlineOf(text)): number {
+  // One character past ASCII can make V8 keep a whole string at two bytes a character.
+  return overhead + (Buffer.byteLength(text) === text.length ? text.length : 2 * text.length);
 }
 
 /** The weights of the large objects and lists that were read in slices, which would take long to walk. */

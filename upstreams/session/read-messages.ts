@@ -1,5 +1,5 @@
 import { UnusableReply } from "../failure.ts";
-import { MAX_DEPTH, parseJson, TooDeepError, weightOf } from "../protocol/json.ts";
+import { MAX_DEPTH, type Outline, outlineOf, parseJson, TooDeepError, weightOf } from "../protocol/json.ts";
 import { EDGE_BYTES, idNearEnds } from "../protocol/lines.ts";
 import type { Reservation } from "../protocol/memory-budget.ts";
 import { isResponse, type Message, type RequestId } from "../protocol/messages.ts";
@@ -37,8 +37,9 @@ function parseEach(
   const messages: Message[] = [];
   room?.release();
   for (const text of texts) {
-    if (room && !room.grow(weightOf(text))) return "no-room";
-    for (const value of valuesIn(text)) {
+    const outline = room && outlineOf(text);
+    if (room && !room.grow(weightOf(text, outline))) return "no-room";
+    for (const value of valuesIn(text, outline)) {
       const message = serverMessage(value, stream);
       if (message) messages.push(message);
     }
@@ -46,11 +47,11 @@ function parseEach(
   return messages;
 }
 
-function valuesIn(text: string): unknown[] {
+function valuesIn(text: string, outline: Outline | undefined): unknown[] {
   // An exception costs as much as a hundred lines that are turned away here.
   if (CLOSERS[text.charAt(0)] !== text.trimEnd().at(-1)) return [];
   try {
-    const value = parseJson(text, MAX_DEPTH);
+    const value = parseJson(text, MAX_DEPTH, outline);
     return Array.isArray(value) ? value : [value];
   } catch {
     return [];

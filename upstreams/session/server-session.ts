@@ -274,7 +274,10 @@ export class ServerSession implements Receiver {
       [Meta.clientCapabilities]: call?.takesTasks ? withExtension(capabilities, Extension.tasks) : capabilities,
       [Meta.logLevel]: call?.logLevel,
     };
-    return { ...params, _meta: meta ? { ...meta, ...declared } : declared };
+    // To add a key after a spread takes V8 a slow path, and to set one that is there does not.
+    const stamped: JsonObject = { _meta: undefined, ...params };
+    stamped._meta = meta ? { ...meta, ...declared } : declared;
+    return stamped;
   }
 
   /** Apart from `request`, since a closure made there would keep the params and the reply as long as the call. */
