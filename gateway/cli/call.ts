@@ -1,9 +1,9 @@
-import { ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
+import { ErrorCode, McpError, type Progress } from "@modelcontextprotocol/sdk/types.js";
 import { isObject, type JsonObject, MAX_DEPTH, stringifyJson } from "../../upstreams/protocol/json.ts";
 import { didYouMean } from "../config/near-misses.ts";
 import { parseArguments } from "../inspect/question.ts";
 import { type ClientOptions, type RunningGateway, withGateway } from "./running-gateway.ts";
-import { printableText } from "./terminal.ts";
+import { printable, printableText } from "./terminal.ts";
 import { toolsOf } from "./tools.ts";
 
 /** The longest that a timer can wait. The gateway has the server's own `timeout`. */
@@ -20,6 +20,11 @@ function format({ content, structuredContent }: JsonObject): string {
   return texts.map((text) => printableText(text.endsWith("\n") ? text : `${text}\n`)).join("");
 }
 
+/** This is also how the gateway says that a call waits for approval. */
+function showProgress({ message }: Progress): void {
+  if (message) console.error(printable(message));
+}
+
 async function withSuggestion(error: unknown, name: string, gateway: RunningGateway): Promise<never> {
   if (error instanceof McpError && error.code === ErrorCode.InvalidParams) {
     const names = (await toolsOf(gateway)).map((tool) => String(tool.name));
@@ -34,7 +39,7 @@ export function call(name: string, json: string | undefined, options: ClientOpti
   const params = { name, arguments: parseArguments(json, { limits: { jsonDepth: MAX_DEPTH } }) ?? {} };
   return withGateway(options, async (gateway) => {
     const result = await gateway.exact
-      .request("tools/call", params, { timeout: NO_TIMEOUT_MS })
+      .request("tools/call", params, { timeout: NO_TIMEOUT_MS, onprogress: showProgress })
       .catch((error: unknown) => withSuggestion(error, name, gateway));
     return { ok: result.isError !== true, json: result, text: format(result) };
   });

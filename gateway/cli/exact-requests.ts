@@ -22,7 +22,8 @@ export class ExactRequests {
     const pending = this.#pending;
     const message = typeof init?.body === "string" ? JSON.parse(init.body) : {};
     if (!pending || message.method !== pending.method) return this.send(url, init);
-    const response = await this.send(url, { ...init, body: stringifyJson({ ...message, params: pending.params }) });
+    const params = { ...pending.params, ...message.params };
+    const response = await this.send(url, { ...init, body: stringifyJson({ ...message, params }) });
     pending.response = response.clone();
     return response;
   };

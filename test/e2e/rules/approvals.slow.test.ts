@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { scratchFolder } from "../../support/cleanup.ts";
 import { connect, ERAS, textOf } from "../../support/clients.ts";
-import { runCli, startGateway, tokenEntry, writePolicy } from "../../support/gateway.ts";
+import { runCli, spawnCli, startGateway, tokenEntry, writePolicy } from "../../support/gateway.ts";
 import { httpMock } from "../../support/http-mock.ts";
 import { plainServer } from "../../support/plain-server.ts";
 import { hasRedis } from "../../support/redis.ts";
@@ -233,6 +233,16 @@ describe("a call that waits", () => {
       expect(textOf(await result)).toContain(decision === "allow" ? tag : "ops denied it");
       expect(runs(tag)).toBe(decision === "allow" ? 1 : 0);
     }
+  });
+
+  test("is named on standard error by modegate call, which prints the result once it is allowed", async () => {
+    const args = ["call", "--url", gateway.url("work"), "deploy__echo", '{"tag": "by command"}'];
+    const { output, exited } = spawnCli(args, { env: { MODEGATE_TOKEN: "analyst-token" } });
+    await expect.poll(() => output.stderr).toMatch(WAITS);
+    expect(output.stdout).toBe("");
+    await decide(gateway, "ops", await cardFor(gateway, "ops", "by command"));
+    expect(await exited).toBe(0);
+    expect(output.stdout).toContain("by command");
   });
 
   test("is put to the policy in force before it runs", async () => {
