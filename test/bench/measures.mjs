@@ -19,7 +19,7 @@ import { measureRelay } from "./relay.mjs";
 import { measureReload } from "./reload.mjs";
 import { measureReplicas } from "./replicas.mjs";
 import { printFigures, printVerdicts } from "./report.mjs";
-import { inCopies, runRounds } from "./rounds.mjs";
+import { runAfresh, runRounds } from "./rounds.mjs";
 import { measureRules } from "./rules.mjs";
 import { measureSandbox } from "./sandbox.mjs";
 import { measureSessions } from "./sessions.mjs";
@@ -78,9 +78,10 @@ export async function runMeasures(names, options) {
     const measures = Object.keys(heat).flatMap((name) => (chosen.has(name) ? [heat[name]] : []));
     if (measures.length === 0) continue;
     const contenders = [...new Set(measures.flatMap((measure) => measure.contenders))];
-    const rows = await runRounds(
+    const run = measures.some(({ isAfresh }) => isAfresh) ? runAfresh : runRounds;
+    const rows = await run(
       contenders.filter((contender) => options.peers || !peers.includes(contender)),
-      heat.against || heat.fastify ? inCopies(options) : options,
+      options,
     );
     printFigures(rows);
     for (const { judge } of measures) {

@@ -26,10 +26,11 @@ export function printFigures(rows) {
 export function printVerdicts(verdicts) {
   printTable(
     ["Measure", "Client", "Figure", "Target", "Verdict"],
-    verdicts.map(({ label, era = "", value, goal = "", met }) => {
+    verdicts.map(({ label, era = "", value, error, goal = "", met }) => {
       if (Number.isNaN(value)) return [label, era, "", goal, "not measured"];
       const verdict = met ? "met" : "MISSED";
-      return [label, era, format(value, Number.isInteger(value) ? 0 : 2), goal, goal && verdict];
+      const figure = format(value, Number.isInteger(value) ? 0 : 2) + (error ? ` ± ${format(error, 2)}` : "");
+      return [label, era, figure, goal, goal && verdict];
     }),
   );
 }

@@ -5,11 +5,12 @@ import { writeProfile } from "./profile.mjs";
 const FIGURES = ["perSecond", "cpuMicros", "p50", "p99", "rssMiB"];
 // The slower a contender, the longer its code takes to be optimised, so a short warm-up would flatter us.
 const WARM_UP_SECONDS = 6;
+const WARM_UP_TURNS = 12;
 // A process that has waited for its turn has had its heap shrunk, and is slow for a moment.
 const LEAD_IN_SECONDS = 0.5;
 const SHORT_TURNS = 10;
 const SHORT_LEAD_IN_SECONDS = 0.02;
-const COPIES = 4;
+const SHORT_ROUNDS_PER_START = 30;
 const PROFILE_SECONDS = 4;
 const listsAskedOf = (subject) => subject.serversSaw?.("tools/list") ?? 0;
 
@@ -38,38 +39,23 @@ export const inShortTurns = ({ rounds, seconds, ...options }) => ({
   leadIn: SHORT_LEAD_IN_SECONDS,
 });
 
-/** `inShortTurns` with several processes of each contender, since two of one build differ by up to a tenth for life. */
-export const inCopies = (options) => ({
-  ...inShortTurns(options),
-  rounds: (options.rounds * SHORT_TURNS) / 2,
-  copies: COPIES,
-});
-
-/** The mean of the copies in each round, and the median of the rounds. */
-function rowOf(copies) {
-  const mean = (round, figure) => copies.reduce((sum, { samples }) => sum + samples[round][figure], 0) / copies.length;
-  const [{ contender, era, subject, listsBefore, samples: first }] = copies;
-  const samples = first.map((_, round) => Object.fromEntries(FIGURES.map((figure) => [figure, mean(round, figure)])));
-  const medians = FIGURES.map((figure) => [figure, median(samples.map((sample) => sample[figure]))]);
-  return { contender, era, ...Object.fromEntries(medians), samples, listsAsked: listsAskedOf(subject) - listsBefore };
-}
+const mediansOf = (samples) =>
+  Object.fromEntries(FIGURES.map((figure) => [figure, median(samples.map((sample) => sample[figure]))]));
 
 /**
  * Starts each contender for each era, warms it up, and then lets them take turns, so that a change in the
  * machine's speed falls on all alike. Gives a row of medians for each.
  */
-export async function runRounds(contenders, { eras, rounds, seconds, profile, leadIn = LEAD_IN_SECONDS, copies = 1 }) {
-  const newEntries = () =>
-    contenders.flatMap((contender) => eras.map((era) => ({ contender, era, samples: [], calls: 0 })));
-  const sets = Array.from({ length: copies }, newEntries);
-  const entries = sets.flat();
-
+export async function runRounds(contenders, { eras, rounds, seconds, profile, leadIn = LEAD_IN_SECONDS }) {
+  const entries = contenders.flatMap((contender) => eras.map((era) => ({ contender, era, samples: [], calls: 0 })));
   for (const entry of entries) {
     Object.assign(entry, await naming(entry, () => entry.contender.start(entry.era)));
     entry.listsBefore = listsAskedOf(entry.subject);
   }
   console.error("Warming up");
-  for (const entry of entries) await load(entry, WARM_UP_SECONDS);
+  for (let turn = 0; turn < WARM_UP_TURNS; turn++) {
+    for (const entry of entries) await load(entry, WARM_UP_SECONDS / WARM_UP_TURNS);
+  }
   for (let round = 1; round <= rounds; round++) {
     if (round % Math.ceil(rounds / 10) === 0) console.error(`Round ${round} of ${rounds}`);
     for (const entry of round % 2 ? entries.toReversed() : entries) {
@@ -79,9 +65,15 @@ export async function runRounds(contenders, { eras, rounds, seconds, profile, le
   }
 
   for (const entry of entries) await naming(entry, () => entry.subject.confirmAudited?.(entry.calls));
-  const rows = sets[0].map((_, index) => rowOf(sets.map((set) => set[index])));
+  const rows = entries.map(({ contender, era, subject, samples, listsBefore }) => ({
+    contender,
+    era,
+    ...mediansOf(samples),
+    samples,
+    listsAsked: listsAskedOf(subject) - listsBefore,
+  }));
 
-  for (const entry of sets[0]) {
+  for (const entry of entries) {
     const { contender, era, subject } = entry;
     // Profiling slows a process, so it has a round of its own.
     if (profile && contender.name.startsWith("Modegate")) {
@@ -92,4 +84,20 @@ export async function runRounds(contenders, { eras, rounds, seconds, profile, le
   }
   await stopAll();
   return rows;
+}
+
+/**
+ * Two processes of one build differ by up to a tenth for life, so here each round starts the contenders afresh, and has
+ * them take short turns. A row's `starts` are the rows of its processes.
+ */
+export async function runAfresh(contenders, options) {
+  const runs = [];
+  for (let round = 0; round < options.rounds; round++) {
+    const inOrder = round % 2 ? contenders.toReversed() : contenders;
+    runs.push(await runRounds(inOrder, { ...inShortTurns(options), rounds: SHORT_ROUNDS_PER_START }));
+  }
+  return runs[0].map(({ contender, era }) => {
+    const starts = runs.flat().filter((row) => row.contender === contender && row.era === era);
+    return { contender, era, ...mediansOf(starts), starts };
+  });
 }

@@ -2,8 +2,8 @@ import { Client, messageOf } from "./client.mjs";
 import { callJob } from "./load.mjs";
 import { startModegate, times } from "./modegate.mjs";
 import { printFigures } from "./report.mjs";
-import { inCopies, runRounds } from "./rounds.mjs";
-import { atMost, medianRatio } from "./targets.mjs";
+import { runAfresh } from "./rounds.mjs";
+import { atMost, meanCpuRatio } from "./targets.mjs";
 
 export const ARGS = { env: "staging", limit: 10, sql: "select id, name from users where id = 7" };
 
@@ -45,12 +45,12 @@ export async function measureRules(options) {
     contender("Modegate, 20 rules and redaction", [{ ...bench, ...GUARDED }]),
     contender("Modegate, those in another mode", [bench, { slug: "other", ...GUARDED }]),
   ];
-  const rows = await runRounds(contenders, { ...inCopies(options), eras: options.eras.slice(-1) });
+  const rows = await runAfresh(contenders, { ...options, eras: options.eras.slice(-1) });
   printFigures(rows);
   const [plain, ruled, beside] = rows;
   return [
-    atMost("CPU a call, 20 rules and redaction / neither", medianRatio(ruled, plain, "cpuMicros"), 1.25),
+    meanCpuRatio(ruled, plain, atMost, "CPU a call, 20 rules and redaction / neither", 1.25),
     // Two contenders with the same policy differ by about this much.
-    atMost("CPU a call, a mode with neither / a policy with neither", medianRatio(beside, plain, "cpuMicros"), 1.05),
+    meanCpuRatio(beside, plain, atMost, "CPU a call, a mode with neither / a policy with neither", 1.05),
   ];
 }

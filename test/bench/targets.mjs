@@ -12,6 +12,14 @@ export const atMost = (label, value, limit) =>
 export const medianRatio = (ours, theirs, figure) =>
   theirs ? median(ours.samples.map((sample, round) => sample[figure] / theirs.samples[round][figure])) : Number.NaN;
 
+/** For rows of `runAfresh`: the mean of each start's ratio of CPU, with its standard error. */
+export function meanCpuRatio(ours, theirs, bound, label, limit) {
+  const ratios = ours.starts.map((start, index) => medianRatio(start, theirs.starts[index], "cpuMicros"));
+  const mean = ratios.reduce((sum, ratio) => sum + ratio) / ratios.length;
+  const variance = ratios.reduce((sum, ratio) => sum + (ratio - mean) ** 2, 0) / (ratios.length - 1);
+  return { ...bound(label, mean, limit), error: Math.sqrt(variance / ratios.length) };
+}
+
 const peersBy = (figure, rows) =>
   rows.filter(({ contender }) => peers.includes(contender)).sort((a, b) => a[figure] - b[figure]);
 
@@ -26,6 +34,12 @@ const ratio = (ours, theirs, figure, bound, label, limit) => ({
   judge: (of) => [bound(label, medianRatio(of(ours), of(theirs), figure), limit)],
 });
 
+const cpuRatio = (ours, theirs, bound, label, limit) => ({
+  contenders: [ours, theirs],
+  isAfresh: true,
+  judge: (of) => [meanCpuRatio(of(ours), of(theirs), bound, label, limit)],
+});
+
 const keepsPace = (ours, label) => ratio(ours, modegate, "perSecond", atLeast, `${label} / plain calls a second`, 0.6);
 
 /** The measure `against`: this checkout's CPU a call beside another's, in a heat for each setting. */
@@ -37,14 +51,7 @@ export function heatsAgainst(main) {
     contenders.withHttpServer,
     contenders.withEventServer,
   ].map((ours) => ({
-    against: ratio(
-      ours,
-      contenders.asBuiltBy(main, ours),
-      "cpuMicros",
-      atMost,
-      `CPU a call / other checkout: ${ours.name}`,
-      1,
-    ),
+    against: cpuRatio(ours, contenders.asBuiltBy(main, ours), atMost, `CPU a call / other checkout: ${ours.name}`, 1),
   }));
 }
 
@@ -72,16 +79,7 @@ export const HEATS = [
     },
   },
   { roots: keepsPace(contenders.withRoots, "With roots") },
-  {
-    fastify: ratio(
-      contenders.throughFastify,
-      modegate,
-      "cpuMicros",
-      atLeast,
-      "CPU a call through Fastify / round it",
-      1.1,
-    ),
-  },
+  { fastify: cpuRatio(contenders.throughFastify, modegate, atLeast, "CPU a call through Fastify / round it", 1.1) },
   { latency: ratio(modegateAlone, bareRelayAlone, "p50", atMost, "p50 on one connection / bare relay", 2) },
   { large: ratio(modegateLarge, bareRelayLarge, "p50", atMost, "Time of a 10 MB result / bare relay", 1.5) },
   {
