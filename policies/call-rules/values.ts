@@ -7,7 +7,7 @@ const MAX_LEVELS = 8;
 export const MAX_ITEMS = 10_000;
 
 /** Keys in lower-case ASCII, as most are, cannot clash with each other. */
-const MAY_CLASH = /[A-Z\P{ASCII}]/u;
+const MAY_CLASH = /[A-Z\x80-\uffff]/;
 
 /** Arguments that no rule can be sure of. Its message is for the client, and quotes no value. */
 export class UnclearArguments extends Error {}

@@ -218,6 +218,14 @@ test("revoke and token warn of a name that is probably a slip", async () => {
   expect([code, stderr]).toEqual([0, "Warning: modegate.yaml has no mode aks; did you mean ask?\n"]);
 });
 
+test("revoke warns when it has to make the store, which a gateway elsewhere would not read", async () => {
+  const cwd = scratchFolder();
+  writePolicy(cwd, smallPolicy("analyst"));
+  const revoke = async () => (await runCli(["callers", "revoke", "analyst"], { cwd })).stderr;
+  expect(await revoke()).toContain("That file is new");
+  expect(await revoke()).not.toContain("That file is new");
+});
+
 test("auth with no token in it passes a strict check, and explain knows of an expiry", async () => {
   const cwd = scratchFolder();
   const { mcpServers } = await plainServers({ s: {} });
