@@ -4,7 +4,8 @@ import { dirname, relative, sep } from "node:path";
 import { build } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
-execSync("tsc", { stdio: "inherit" });
+// `npm run typecheck` checks the types, which takes most of the compiler's time.
+execSync("tsc --noCheck", { stdio: "inherit" });
 
 // Node spends longer on finding and linking a small module than on running it, so the command's modules are joined,
 // in chunks that are still loaded only when they are used. So are the libraries that every start needs. The others,
