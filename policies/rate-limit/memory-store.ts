@@ -4,8 +4,9 @@ import type { Bucket, BucketStore, Refusal } from "./bucket-store.ts";
 const MAX_BUCKETS = 10_000;
 
 interface Level {
-  tokens: number;
-  at: number;
+  readonly key: string;
+  readonly tokens: number;
+  readonly at: number;
 }
 
 /** The buckets of one process. A bucket that is not here is full. */
@@ -14,27 +15,23 @@ export class MemoryBuckets implements BucketStore {
 
   take(buckets: readonly Bucket[], cost: number): Refusal | undefined {
     const now = performance.now();
-    const levels: Level[] = [];
+    const charged: Level[] = [];
     let refusal: Refusal | undefined;
     for (const bucket of buckets) {
-      const { burstSize, requestsPerSecond } = bucket.rate;
-      const level = this.#refilled(bucket, now);
-      const waitMs = Math.ceil(((Math.min(cost, burstSize) - level.tokens) * 1000) / requestsPerSecond);
-      if (waitMs > (refusal?.waitMs ?? 0)) refusal = { waitMs, bucket: levels.length };
-      levels.push(level);
+      const { key, rate } = bucket;
+      const tokens = this.#tokensIn(bucket, now);
+      const waitMs = Math.ceil(((Math.min(cost, rate.burstSize) - tokens) * 1000) / rate.requestsPerSecond);
+      if (waitMs > (refusal?.waitMs ?? 0)) refusal = { waitMs, bucket: charged.length };
+      charged.push({ key, tokens: tokens - cost, at: now });
     }
-    if (!refusal) for (const level of levels) level.tokens -= cost;
+    // A refusal stores nothing, or a flood of them could push a spent bucket out.
+    if (!refusal) for (const level of charged) this.#levels.set(level.key, level);
     return refusal;
   }
 
-  #refilled({ key, rate }: Bucket, now: number): Level {
-    let level = this.#levels.get(key);
-    if (!level) {
-      level = { tokens: rate.burstSize, at: now };
-      this.#levels.set(key, level);
-    }
-    level.tokens = Math.min(rate.burstSize, level.tokens + ((now - level.at) * rate.requestsPerSecond) / 1000);
-    level.at = now;
-    return level;
+  #tokensIn({ key, rate }: Bucket, now: number): number {
+    const level = this.#levels.get(key);
+    if (!level) return rate.burstSize;
+    return Math.min(rate.burstSize, level.tokens + ((now - level.at) * rate.requestsPerSecond) / 1000);
   }
 }

@@ -121,6 +121,7 @@ const HEAP_BYTES = { container: 64, member: 64, element: 16, string: 24, exactNu
 
 /** What one pass over a text tells before it is parsed. */
 export interface Outline {
+  /** Of its most deeply nested value. */
   readonly depth: number;
   /** The heap that its values take beyond their text. */
   readonly overhead: number;
