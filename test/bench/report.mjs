@@ -29,7 +29,9 @@ export function printVerdicts(verdicts) {
     verdicts.map(({ label, era = "", value, error, goal = "", met }) => {
       if (Number.isNaN(value)) return [label, era, "", goal, "not measured"];
       const verdict = met ? "met" : "MISSED";
-      const figure = format(value, Number.isInteger(value) ? 0 : 2) + (error ? ` ± ${format(error, 2)}` : "");
+      const figure = error
+        ? `${format(value, 3)} (mean of fresh starts, standard error ${format(error, 3)})`
+        : format(value, Number.isInteger(value) ? 0 : 2);
       return [label, era, figure, goal, goal && verdict];
     }),
   );

@@ -10,7 +10,7 @@ const WARM_UP_TURNS = 12;
 const LEAD_IN_SECONDS = 0.5;
 const SHORT_TURNS = 10;
 const SHORT_LEAD_IN_SECONDS = 0.02;
-const SHORT_ROUNDS_PER_START = 30;
+const ROUNDS_PER_START = 3;
 const PROFILE_SECONDS = 4;
 const listsAskedOf = (subject) => subject.serversSaw?.("tools/list") ?? 0;
 
@@ -87,14 +87,15 @@ export async function runRounds(contenders, { eras, rounds, seconds, profile, le
 }
 
 /**
- * Two processes of one build differ by up to a tenth for life, so here each round starts the contenders afresh, and has
- * them take short turns. A row's `starts` are the rows of its processes.
+ * Two processes of one build differ by up to a tenth for life, so this starts the contenders afresh `rounds` times,
+ * and has them take short turns. A row's `starts` are the rows of its processes.
  */
 export async function runAfresh(contenders, options) {
   const runs = [];
-  for (let round = 0; round < options.rounds; round++) {
-    const inOrder = round % 2 ? contenders.toReversed() : contenders;
-    runs.push(await runRounds(inOrder, { ...inShortTurns(options), rounds: SHORT_ROUNDS_PER_START }));
+  for (let start = 0; start < options.rounds; start++) {
+    const rotated = contenders.map((_, index) => contenders[(index + start) % contenders.length]);
+    const profile = start === 0 && options.profile;
+    runs.push(await runRounds(rotated, inShortTurns({ ...options, rounds: ROUNDS_PER_START, profile })));
   }
   return runs[0].map(({ contender, era }) => {
     const starts = runs.flat().filter((row) => row.contender === contender && row.era === era);

@@ -12,12 +12,13 @@ export const atMost = (label, value, limit) =>
 export const medianRatio = (ours, theirs, figure) =>
   theirs ? median(ours.samples.map((sample, round) => sample[figure] / theirs.samples[round][figure])) : Number.NaN;
 
-/** For rows of `runAfresh`: the mean of each start's ratio of CPU, with its standard error. */
+/** For rows of `runAfresh`: the geometric mean of each start's ratio of CPU, with its standard error. */
 export function meanCpuRatio(ours, theirs, bound, label, limit) {
-  const ratios = ours.starts.map((start, index) => medianRatio(start, theirs.starts[index], "cpuMicros"));
-  const mean = ratios.reduce((sum, ratio) => sum + ratio) / ratios.length;
-  const variance = ratios.reduce((sum, ratio) => sum + (ratio - mean) ** 2, 0) / (ratios.length - 1);
-  return { ...bound(label, mean, limit), error: Math.sqrt(variance / ratios.length) };
+  const logs = ours.starts.map((start, index) => Math.log(medianRatio(start, theirs.starts[index], "cpuMicros")));
+  const mean = logs.reduce((sum, log) => sum + log) / logs.length;
+  const variance = logs.reduce((sum, log) => sum + (log - mean) ** 2, 0) / (logs.length - 1);
+  const ratio = Math.exp(mean);
+  return { ...bound(label, ratio, limit), error: ratio * Math.sqrt(variance / logs.length) };
 }
 
 const peersBy = (figure, rows) =>
