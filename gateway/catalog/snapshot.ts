@@ -8,11 +8,10 @@ import { type Mode, modesOf } from "../../policies/mode.ts";
 import type { BucketStore } from "../../policies/rate-limit/bucket-store.ts";
 import { RateLimiter } from "../../policies/rate-limit/limiter.ts";
 import { outboundFetch } from "../../upstreams/outbound/fetch.ts";
-import { stringifyJson } from "../../upstreams/protocol/json.ts";
 import type { CurrentModes } from "../callers/current-modes.ts";
 import { type Policy, protectedFilesOf } from "../config/policy.ts";
 import { hideHostDetails } from "../telemetry/host-details.ts";
-import type { Client } from "./client.ts";
+import { type Client, viewKeyOf } from "./client.ts";
 import { type ModeSettings, ServedMode } from "./served-mode.ts";
 import type { RunningServer, Servers } from "./servers.ts";
 import { ModeView } from "./view.ts";
@@ -164,8 +163,8 @@ export class Snapshot {
     return served;
   }
 
-  #viewKey({ slug, era, capabilities, headers, session }: Client): string {
-    let key = session ? session.viewKey : `${slug} ${era} ${stringifyJson(capabilities)}`;
+  #viewKey({ slug, era, capabilities, headers, session, viewKey }: Client): string {
+    let key = session?.viewKey ?? viewKey ?? viewKeyOf(slug, era, capabilities);
     if (session && this.#isolatesSessions) key += session.id;
     for (const name of this.#caches.settings.forwardedHeaders) {
       key += `\n${headers[name] === undefined ? "" : `=${headers[name]}`}`;

@@ -21,6 +21,7 @@ import type { Outlet } from "../bridge/listener.ts";
 import type { Answer, ClientRequest, Homes } from "../bridge/request.ts";
 import type { Session } from "../bridge/session.ts";
 import { routedCapabilities } from "../catalog/capabilities.ts";
+import { viewKeyOf } from "../catalog/client.ts";
 import { type Encoded, encodeAnswer, encodeBatch, lengthOf, noRoomForAnswer } from "./encoding.ts";
 import type { FrontParts } from "./front.ts";
 import { NOT_A_MESSAGE } from "./parsing.ts";
@@ -50,12 +51,14 @@ export function answerModern(
 ): Promise<Answer | undefined> {
   const meta = metaOf(params) ?? {};
   const logLevel = meta[Meta.logLevel];
+  const capabilities = routedCapabilities(meta[Meta.clientCapabilities] as JsonObject);
   const answer = pipeline.handle({
     caller,
     slug,
     headers,
     era: "modern",
-    capabilities: routedCapabilities(meta[Meta.clientCapabilities] as JsonObject),
+    capabilities,
+    viewKey: viewKeyOf(slug, "modern", capabilities),
     session: undefined,
     id,
     method,
@@ -125,6 +128,7 @@ function legacyRequest(
     headers,
     era: "legacy",
     capabilities: session?.capabilities ?? {},
+    viewKey: undefined,
     session,
     id,
     method,

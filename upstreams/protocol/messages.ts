@@ -11,6 +11,12 @@ export interface Request extends Notification {
   readonly id: RequestId;
 }
 
+/** For a modern server. Most of its text is `_meta`, which is the same for most requests, and so comes ready to send. */
+export interface ModernRequest extends Request {
+  readonly params: JsonObject;
+  readonly encodedMeta: string;
+}
+
 export interface ErrorObject {
   readonly code: number;
   readonly message: string;
@@ -22,7 +28,7 @@ export type Reply =
   | { readonly error: ErrorObject; readonly result?: undefined };
 
 export type Response = Reply & { readonly id: RequestId | null };
-export type Message = Request | Notification | Response;
+export type Message = Request | ModernRequest | Notification | Response;
 
 export const ErrorCode = {
   parseError: -32700,
@@ -74,7 +80,10 @@ function isErrorObject(value: unknown): value is ErrorObject {
 }
 
 export function encodeMessage(message: Message): string {
-  return stringifyJson({ jsonrpc: "2.0", ...message });
+  if (!("encodedMeta" in message)) return stringifyJson({ jsonrpc: "2.0", ...message });
+  const { id, method, params, encodedMeta } = message;
+  const others = stringifyJson({ jsonrpc: "2.0", id, method, params }).slice(0, -"}}".length);
+  return `${others}${others.at(-1) === "{" ? "" : ","}"_meta":${encodedMeta}}}`;
 }
 
 export function metaOf(holder: JsonObject | undefined): JsonObject | undefined {

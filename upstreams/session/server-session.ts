@@ -1,9 +1,7 @@
 import type { Logger } from "pino";
 import { asUnreachable, Throttled, UpstreamFailure } from "../failure.ts";
-import { implementation } from "../identity.ts";
 import type { Cancellation } from "../protocol/cancellation.ts";
-import { type Era, Meta, MODERN_VERSION } from "../protocol/eras.ts";
-import { Extension, withExtension } from "../protocol/extensions.ts";
+import type { Era } from "../protocol/eras.ts";
 import { InFlight } from "../protocol/in-flight.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { idNearEnds, type Overflow } from "../protocol/lines.ts";
@@ -28,6 +26,7 @@ import type { TransportFactory } from "../transports/open.ts";
 import type { Output, Receiver, Transport } from "../transports/transport.ts";
 import { after, backoffMs } from "../waiting.ts";
 import { Inbox, type Recipient } from "./inbox.ts";
+import { ModernMeta } from "./modern-meta.ts";
 import { type Call, type Pending, sentId, type TaskFollower } from "./pending.ts";
 import { answeredId, garbledReply, questionId, readMessages } from "./read-messages.ts";
 
@@ -75,6 +74,7 @@ export class ServerSession implements Receiver {
   readonly ended: Promise<void>;
   readonly #pending = new InFlight<number, Pending>();
   readonly #inbox: Inbox;
+  readonly #modernMeta: ModernMeta;
   readonly #warnings = new LogBudget();
   /** The requests in flight, but for those that stay open. */
   #working = 0;
@@ -90,6 +90,7 @@ export class ServerSession implements Receiver {
   ) {
     this.log = owner.log;
     this.#inbox = new Inbox(this.#pending, owner);
+    this.#modernMeta = new ModernMeta(owner.capabilities);
     this.ended = new Promise((resolve) => {
       this.#onEnded = resolve;
     });
@@ -123,7 +124,7 @@ export class ServerSession implements Receiver {
       const timer = this.#watch(id, cancellation, timeoutMs);
       const sentAt = Date.now();
       this.#put({ id, call, sentAt, progressToken, onAcknowledged, timer, openQuestions: 0, resolve, reject });
-      void this.transport.send({ id, method, params: this.#stamp(params, id, era, call) }, call?.headers);
+      void this.transport.send(this.#stamped(id, method, params, era, call), call?.headers);
     });
   }
 
@@ -263,21 +264,12 @@ export class ServerSession implements Receiver {
     this.owner.faulted(this, failure, false);
   }
 
-  #stamp(params: JsonObject, id: number, era: Era, call: Call | undefined): JsonObject {
+  #stamped(id: number, method: string, params: JsonObject, era: Era, call: Call | undefined): Message {
     const sent = metaOf(params);
     const meta = sent?.progressToken === undefined ? sent : { ...sent, progressToken: id };
-    if (era === "legacy") return meta === sent ? params : { ...params, _meta: meta };
-    const { capabilities } = this.owner;
-    const declared = {
-      [Meta.protocolVersion]: MODERN_VERSION,
-      [Meta.clientInfo]: implementation,
-      [Meta.clientCapabilities]: call?.takesTasks ? withExtension(capabilities, Extension.tasks) : capabilities,
-      [Meta.logLevel]: call?.logLevel,
-    };
-    // To add a key after a spread takes V8 a slow path, and to set one that is there does not.
-    const stamped: JsonObject = { _meta: undefined, ...params };
-    stamped._meta = meta ? { ...meta, ...declared } : declared;
-    return stamped;
+    if (era === "legacy") return { id, method, params: meta === sent ? params : { ...params, _meta: meta } };
+    const encodedMeta = this.#modernMeta.encode(meta, call);
+    return { id, method, params: params._meta === undefined ? params : { ...params, _meta: undefined }, encodedMeta };
   }
 
   /** Apart from `request`, since a closure made there would keep the params and the reply as long as the call. */

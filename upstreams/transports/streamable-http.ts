@@ -4,7 +4,7 @@ import { CredentialsRefused, sessionLost, UnusableReply, UpstreamFailure } from 
 import { isWebPage, statusFailure } from "../outbound/failures.ts";
 import { Peer } from "../outbound/peer.ts";
 import { retryAfterMs } from "../outbound/retry-after.ts";
-import { Meta, MODERN_VERSION } from "../protocol/eras.ts";
+import { MODERN_VERSION } from "../protocol/eras.ts";
 import { type HeaderValues, setStandardHeaders } from "../protocol/headers.ts";
 import { InFlight } from "../protocol/in-flight.ts";
 import { MAX_DEPTH, parseJson } from "../protocol/json.ts";
@@ -14,7 +14,6 @@ import {
   isRequest,
   isResponse,
   type Message,
-  metaOf,
   type Reply,
   type RequestId,
   toMessage,
@@ -131,7 +130,7 @@ export class StreamableHttpTransport implements Transport {
 
   #headersFor(message: Message, extra: HeaderValues | undefined): HeaderValues {
     const request = isResponse(message) ? undefined : message;
-    const isModern = metaOf(request?.params)?.[Meta.protocolVersion] !== undefined;
+    const isModern = "encodedMeta" in message;
     if (this.#postForm?.base !== this.#headers) {
       this.#postForm = { base: this.#headers, headers: { ...BLANK_HEADERS, ...this.#headers, ...POST_HEADERS } };
     }
