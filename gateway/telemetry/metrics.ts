@@ -4,6 +4,10 @@ import type { AuditEntry } from "./audit.ts";
 
 const STATES: readonly ServerState[] = ["idle", "starting", "ready", "needs-login", "failed"];
 const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120];
+/** Counted back to back, calls find prom-client's code in the processor's cache. A scrape first counts those that wait. */
+const CALLS_PER_BATCH = 128;
+
+type Call = Pick<AuditEntry, "mode" | "decision" | "durationMs"> & { readonly server: string };
 
 /** What the gauges read when they are scraped. */
 interface Readings {
@@ -20,11 +24,13 @@ interface Readings {
 /** The `modegate_*` series. Every label comes from the policy or from a fixed set, never from a client. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly #calls = this.#counter("calls_total", "Calls, prompts, reads and completions", [
-    "mode",
-    "server",
-    "decision",
-  ]);
+  readonly #calls = new Counter({
+    name: "modegate_calls_total",
+    help: "Calls, prompts, reads and completions",
+    labelNames: ["mode", "server", "decision"],
+    registers: [this.registry],
+    collect: () => this.#countCalls(),
+  });
   readonly #requests = this.#counter("other_requests_total", "Lists, handshakes and other free requests", ["method"]);
   readonly #errors = this.#counter("call_errors_total", "Allowed calls that ended in a JSON-RPC error", ["server"]);
   readonly #rateLimited = this.#counter("rate_limited_total", "Calls refused by the rate limit", ["mode", "server"]);
@@ -43,7 +49,9 @@ export class Metrics {
     labelNames: ["server"],
     buckets: SECONDS,
     registers: [this.registry],
+    collect: () => this.#countCalls(),
   });
+  readonly #uncounted: Call[] = [];
 
   constructor() {
     for (const result of ["applied", "rejected"]) this.#reloads.inc({ result }, 0);
@@ -87,8 +95,7 @@ export class Metrics {
       this.#requests.inc({ method: known ? method : "unknown" });
       return;
     }
-    this.#calls.inc({ mode, server, decision });
-    if (decision === "allow") this.#latency.observe({ server }, durationMs / 1000);
+    if (this.#uncounted.push({ mode, server, decision, durationMs }) >= CALLS_PER_BATCH) this.#countCalls();
     if (outcome === "error") this.#errors.inc({ server });
     if (outcome === "task") this.#tasks.inc({ server });
     // A call of several rounds has its approver on each, and counts with its last.
@@ -113,6 +120,13 @@ export class Metrics {
 
   reloaded(result: "applied" | "rejected"): void {
     this.#reloads.inc({ result });
+  }
+
+  #countCalls(): void {
+    for (const { mode, server, decision, durationMs } of this.#uncounted.splice(0)) {
+      this.#calls.inc({ mode, server, decision });
+      if (decision === "allow") this.#latency.observe({ server }, durationMs / 1000);
+    }
   }
 
   #counter(name: string, help: string, labelNames: string[]): Counter {

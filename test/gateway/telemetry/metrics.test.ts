@@ -56,3 +56,16 @@ test.skipIf(!promtool)("promtool accepts the alerts, their unit tests and the ga
   ];
   for (const { status, stdout, stderr } of runs) expect(status, `${stdout}${stderr}`).toBe(0);
 });
+
+test("a scrape has every call so far, once, however many there have been since the last", async () => {
+  const metrics = new Metrics();
+  const call = { mode: "ask", server: "files", decision: "allow", outcome: "ok", durationMs: 2 };
+  let total = 0;
+  for (const calls of [1, 0, 127, 128, 300]) {
+    for (let made = 0; made < calls; made++) metrics.served(call, { isCall: true });
+    total += calls;
+    const text = await metrics.registry.metrics();
+    expect(text).toContain(`modegate_calls_total{mode="ask",server="files",decision="allow"} ${total}\n`);
+    expect(text).toContain(`modegate_call_duration_seconds_count{server="files"} ${total}\n`);
+  }
+});
