@@ -27,6 +27,7 @@ let located = { placeOf: remembering(lookUp), until: 0 };
 export function contains(folder: string, path: string): boolean {
   const separator = folder[0] === "/" ? "/" : sep;
   const endsThere = path.length === folder.length || path[folder.length] === separator || folder.at(-1) === separator;
+  // Each path is compared with every root and protected file, and `startsWith` is slower than this on Node 20.
   return endsThere && path.slice(0, folder.length) === folder;
 }
 
